@@ -1,0 +1,29 @@
+//===- Evaluator.h - Runs graph ops at compile time -------------*- C++ -*-===//
+
+#ifndef GCOMP_DIALECT_GRAPH_EVALUATOR_H
+#define GCOMP_DIALECT_GRAPH_EVALUATOR_H
+
+#include "gcomp/Dialect/Graph/HostTensor.h"
+
+#include "llvm/ADT/DenseMap.h"
+
+namespace gcomp::graph {
+
+/// The result of an elementwise or tensor op on `operands`. Gives nothing if
+/// the op would fail at run time, or is too much work for the compiler.
+std::optional<HostTensor> evaluateOp(mlir::Operation *op,
+                                     llvm::ArrayRef<HostTensor> operands);
+
+/// Computes values that depend on constants alone, on demand and each once.
+/// The ops that it has seen must outlive it.
+class Evaluator {
+public:
+  std::optional<HostTensor> evaluate(mlir::Value value);
+
+private:
+  llvm::DenseMap<mlir::Value, std::optional<HostTensor>> known;
+};
+
+} // namespace gcomp::graph
+
+#endif // GCOMP_DIALECT_GRAPH_EVALUATOR_H

@@ -1,0 +1,29 @@
+//===- GraphDialect.h - The graph dialect and its interfaces ----*- C++ -*-===//
+
+#ifndef GCOMP_DIALECT_GRAPH_GRAPHDIALECT_H
+#define GCOMP_DIALECT_GRAPH_GRAPHDIALECT_H
+
+#include "gcomp/Dialect/Graph/Types.h"
+
+#include "mlir/Bytecode/BytecodeOpInterface.h"
+#include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "mlir/IR/Dialect.h"
+#include "mlir/IR/OpImplementation.h"
+#include "mlir/Interfaces/InferTypeOpInterface.h"
+#include "mlir/Interfaces/SideEffectInterfaces.h"
+
+#include "gcomp/Dialect/Graph/GraphDialect.h.inc"
+#include "gcomp/Dialect/Graph/GraphEnums.h.inc"
+
+#include "gcomp/Dialect/Graph/GraphInterfaces.h.inc"
+
+namespace gcomp::graph {
+
+/// On a function's argument or result: its name, a string.
+constexpr llvm::StringLiteral nameAttr = "graph.name";
+/// On an entry's result: the position of the argument whose buffer it shares.
+constexpr llvm::StringLiteral stateAttr = "graph.state";
+
+} // namespace gcomp::graph
+
+#endif // GCOMP_DIALECT_GRAPH_GRAPHDIALECT_H

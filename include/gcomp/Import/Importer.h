@@ -1,0 +1,73 @@
+//===- Importer.h - What every input format provides ------------*- C++ -*-===//
+
+#ifndef GCOMP_IMPORT_IMPORTER_H
+#define GCOMP_IMPORT_IMPORTER_H
+
+#include "gcomp/Dialect/Graph/HostTensor.h"
+
+#include "mlir/IR/BuiltinOps.h"
+#include "mlir/IR/OwningOpRef.h"
+
+#include <map>
+#include <set>
+#include <string>
+#include <vector>
+
+namespace gcomp {
+
+/// The flags that decide the signature of `main`.
+struct ImportOptions {
+  /// --dim. Names are known to exist, and no input is left with an open size.
+  std::map<std::string, int64_t> dims;
+  /// --shape and --const, by input. Both are known to fit that input.
+  std::map<std::string, graph::Shape> shapes;
+  std::map<std::string, graph::HostTensor> constants;
+  /// The values that become the results, in order; empty for the model's own.
+  std::vector<std::string> outputs;
+};
+
+/// What a model declares, which is known even while dimensions are open.
+struct ModelSummary {
+  struct Dim {
+    /// Negative when open; such a dimension may have a name.
+    int64_t size = -1;
+    std::string name;
+  };
+  struct Tensor {
+    std::string name;
+    /// Null when it is not declared, or is not one of gcomp's.
+    mlir::Type element;
+    /// Nothing when the rank is not declared.
+    std::optional<std::vector<Dim>> shape;
+    /// An input with a default value, which only --const can replace.
+    bool hasDefault = false;
+  };
+
+  std::vector<Tensor> inputs, outputs;
+  /// Every named dimension, those of other functions included.
+  std::set<std::string> dims;
+  /// The values that --output may name.
+  std::set<std::string> values;
+  std::map<std::string, int64_t> opCounts, unsupportedOps;
+  int64_t weightBytes = 0;
+};
+
+/// A parsed model. Errors go to the context's diagnostics.
+class Importer {
+public:
+  virtual ~Importer() = default;
+
+  virtual ModelSummary summarize() = 0;
+  /// The inputs of `main` that `outputs` depend on; only those need sizes.
+  virtual std::set<std::string>
+  findNeededInputs(llvm::ArrayRef<std::string> outputs) = 0;
+  /// Builds the graph, once per call, or gives null. Entries are public, and
+  /// their arguments and results carry `graph.name`. An input that is not
+  /// needed stays in the signature, unless its size is open.
+  virtual mlir::OwningOpRef<mlir::ModuleOp>
+  import(const ImportOptions &options) = 0;
+};
+
+} // namespace gcomp
+
+#endif // GCOMP_IMPORT_IMPORTER_H

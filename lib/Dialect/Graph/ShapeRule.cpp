@@ -1,0 +1,96 @@
+//===- ShapeRule.cpp - What the ops' shape rules share --------------------===//
+
+#include "ShapeRule.h"
+
+using namespace mlir;
+
+namespace gcomp::graph {
+
+LogicalResult ShapeRule::yield(ArrayRef<int64_t> shape, Type element) const {
+  if (!isValidShape(shape))
+    return fail("would have the shape ", formatShape(shape),
+                "; sizes cannot be negative, and the limits are ", maxRank,
+                " axes and ", maxElements, " elements");
+  results.push_back(RankedTensorType::get(shape, element));
+  return success();
+}
+
+LogicalResult ShapeRule::checkSameElement(Value a, Value b) const {
+  if (elementOf(a) == elementOf(b))
+    return success();
+  return fail("expects one element type, found ", describe(a), " and ",
+              describe(b), "; add a cast");
+}
+
+LogicalResult ShapeRule::checkDomain(ScalarOp op, Value x) const {
+  Type element = elementOf(x);
+  auto require = [&](bool holds, StringRef what) {
+    return holds ? success() : fail("expects ", what, ", found ", describe(x));
+  };
+  using enum ScalarOp;
+  switch (op) {
+  case Max:
+  case Min:
+  case Eq:
+  case Ne:
+  case Lt:
+  case Le:
+  case Gt:
+  case Ge:
+  case Select:
+  case Cast:
+    return success();
+  case Add:
+  case Sub:
+  case Mul:
+  case Div:
+  case Rem:
+  case Pow:
+  case Neg:
+  case Abs:
+  case Relu:
+  case Bitcast:
+    return require(!isBool(element), "numbers");
+  case And:
+  case Or:
+  case Xor:
+  case Not:
+    return require(!isFloat(element), "booleans or integers");
+  case ShiftLeft:
+  case ShiftRight:
+    return require(isInteger(element), "integers");
+  default:
+    return require(isFloat(element), "floating-point numbers");
+  }
+}
+
+LogicalResult ShapeRule::checkAxis(int64_t axis, Value x) const {
+  if (axis >= -rankOf(x) && axis < rankOf(x))
+    return success();
+  return fail("names axis ", axis, ", but ", describe(x), " has rank ",
+              rankOf(x));
+}
+
+LogicalResult ShapeRule::checkAxes(ArrayRef<int64_t> axes, Value x) const {
+  for (int64_t axis : axes)
+    if (failed(checkAxis(axis, x)))
+      return failure();
+  SmallVector<int64_t> sorted = resolveAxes(axes, rankOf(x));
+  if (llvm::adjacent_find(sorted) != sorted.end())
+    return fail("names an axis twice in ", formatShape(axes));
+  return success();
+}
+
+LogicalResult ShapeRule::checkList(StringRef name, ArrayRef<int64_t> values,
+                                   int64_t size, int64_t lowest) const {
+  if (std::ssize(values) != size)
+    return fail("expects ", size, " entries in '", name, "', found ",
+                formatShape(values));
+  for (int64_t value : values)
+    if (value < lowest || value > maxElements)
+      return fail("expects entries from ", lowest, " to ", maxElements, " in '",
+                  name, "', found ", formatShape(values));
+  return success();
+}
+
+} // namespace gcomp::graph
