@@ -10,7 +10,8 @@
 namespace gcomp::graph {
 
 /// The result of an elementwise or tensor op on `operands`. Gives nothing if
-/// the op would fail at run time, or is too much work for the compiler.
+/// the op would fail at run time, or is too much work for the compiler. The
+/// result has bytes of its own, or else shares all of one operand's.
 std::optional<HostTensor> evaluateOp(mlir::Operation *op,
                                      llvm::ArrayRef<HostTensor> operands);
 
@@ -21,7 +22,10 @@ public:
   std::optional<HostTensor> evaluate(mlir::Value value);
 
 private:
+  std::optional<HostTensor> compute(mlir::Operation *op);
+
   llvm::DenseMap<mlir::Value, std::optional<HostTensor>> known;
+  int64_t heldBytes = 0;
 };
 
 } // namespace gcomp::graph

@@ -1,0 +1,246 @@
+//===- Arithmetic.cpp - Evaluates reductions and products -----------------===//
+
+#include "Conversion.h"
+#include "Families.h"
+#include "LoopNest.h"
+
+#include "gcomp/Dialect/Graph/TensorOps.h"
+
+#include "llvm/ADT/TypeSwitch.h"
+
+#include <cmath>
+#include <cstring>
+#include <limits>
+#include <numeric>
+
+using namespace mlir;
+
+namespace gcomp::graph {
+
+/// The multiplications of a matrix product that take about a tenth of a second.
+constexpr double maxMultiplications = 1 << 27;
+/// The elements that a sort or a running sum handles in about as long.
+constexpr int64_t maxSerialElements = 1 << 21;
+
+/// `x` in the type that its sums are kept in.
+static HostTensor widen(const HostTensor &x) {
+  Type element = x.getElementType();
+  return isHalf(element) ? convert(x, Float32Type::get(element.getContext()))
+                         : x;
+}
+
+/// A splat of what `combiner` gives for no elements.
+static HostTensor identity(ScalarOp combiner, RankedTensorType type) {
+  constexpr double infinity = std::numeric_limits<double>::infinity();
+  if (combiner == ScalarOp::Add || combiner == ScalarOp::Mul)
+    return HostTensor::splat(type, combiner == ScalarOp::Mul ? 1 : 0);
+  if (combiner == ScalarOp::Min)
+    return HostTensor::splat(type, infinity);
+  return HostTensor::splat(type, isBool(type.getElementType()) ? 0 : -infinity);
+}
+
+/// Combines `x` along `axes` into a tensor of `shape`, pairwise.
+static HostTensor reduce(ScalarOp combiner, const HostTensor &x,
+                         ArrayRef<int64_t> axes, ArrayRef<int64_t> shape) {
+  RankedTensorType type = x.getType().clone(shape);
+  HostTensor start = identity(combiner, type);
+  if (x.size() == 0)
+    return start;
+  Shape perm(axes);
+  for (int64_t axis : llvm::seq(x.getType().getRank()))
+    if (!llvm::is_contained(axes, axis))
+      perm.push_back(axis);
+  HostTensor ordered = dense(permute(x, perm));
+  std::vector<char> rows = ordered.getBytes().vec();
+  Format format(x.getElementType());
+  int64_t length = type.getNumElements();
+  for (int64_t count = x.size() / length; count > 1; count -= count / 2) {
+    const char *tail = &rows[(count - count / 2) * length * format.bytes];
+    applyScalar(combiner, format, rows.data(), {rows.data()}, {tail},
+                count / 2 * length);
+  }
+  return HostTensor::create(type, [&](MutableArrayRef<char> out) {
+    applyScalar(combiner, format, out.data(), {rows.data()},
+                {start.getBytes().data(), true}, length);
+  });
+}
+
+static MaybeTensor divideByCount(const HostTensor &sum, int64_t count) {
+  Type element = sum.getElementType();
+  if (!isFloat(element)) {
+    // The count may not fit the element type.
+    element = IntegerType::get(element.getContext(), 64,
+                               isUnsigned(element) ? IntegerType::Unsigned
+                                                   : IntegerType::Signless);
+    count = std::max<int64_t>(count, 1);
+  }
+  RankedTensorType type = sum.getType().clone(element);
+  return mapScalar(ScalarOp::Div, type,
+                   {convert(sum, element), HostTensor::ofInts(type, count)});
+}
+
+static MaybeTensor reduction(ReduceOp op, RankedTensorType type,
+                             const HostTensor &x) {
+  HostTensor total =
+      reduce(op.getCombiner(), widen(x), op.getReducedAxes(), type.getShape());
+  if (!isa<ReduceMeanOp>(op.getOperation()))
+    return total;
+  return divideByCount(total, x.size() / type.getNumElements());
+}
+
+static MaybeTensor softmax(const HostTensor &x, int64_t axis) {
+  Shape kept(x.getShape());
+  kept[axis] = 1;
+  RankedTensorType type = x.getType();
+  MaybeTensor y =
+      mapScalar(ScalarOp::Sub, type, {x, reduce(ScalarOp::Max, x, axis, kept)});
+  if (y)
+    y = mapScalar(ScalarOp::Exp, type, *y);
+  if (y)
+    y = mapScalar(ScalarOp::Div, type,
+                  {*y, reduce(ScalarOp::Add, *y, axis, kept)});
+  return y;
+}
+
+static HostTensor scan(ScalarOp combiner, const HostTensor &x, int64_t axis) {
+  Format format(x.getElementType());
+  int64_t length = product(x.getShape().drop_front(axis + 1));
+  HostTensor stored = dense(x);
+  return HostTensor::create(x.getType(), [&](MutableArrayRef<char> out) {
+    llvm::copy(stored.getBytes(), out.begin());
+    for (int64_t row = 0, rows = x.size() / length; row < rows; ++row) {
+      char *at = &out[row * length * format.bytes];
+      if (row % x.getShape()[axis] != 0)
+        applyScalar(combiner, format, at, {at - length * format.bytes}, {at},
+                    length);
+    }
+  });
+}
+
+template <typename T>
+static std::vector<T> loadAll(const HostTensor &x) {
+  std::vector<T> values(x.size());
+  loadScalars(values.data(), Format(x.getElementType()),
+              dense(x).getBytes().data(), x.size());
+  return values;
+}
+
+static HostTensor argsort(ArgsortOp op, RankedTensorType type,
+                          const HostTensor &x) {
+  int64_t axis = resolveAxis(op.getAxis(), type.getRank());
+  int64_t size = type.getDimSize(axis);
+  int64_t stride = product(type.getShape().drop_front(axis + 1));
+  bool descending = op.getDescending();
+  std::vector<int64_t> result(x.size());
+  std::vector<int64_t> order(size);
+  auto sortLine = [&](int64_t first,
+                      function_ref<bool(int64_t, int64_t)> less) {
+    std::iota(order.begin(), order.end(), 0);
+    llvm::sort(order, [&](int64_t i, int64_t j) {
+      if (less(first + i * stride, first + j * stride))
+        return !descending;
+      return less(first + j * stride, first + i * stride) ? descending : i < j;
+    });
+    for (auto [i, index] : llvm::enumerate(order))
+      result[first + i * stride] = index;
+  };
+  withComputeType(Format(x.getElementType()), [&]<typename T>(T) {
+    std::vector<T> keys = loadAll<T>(x);
+    for (int64_t line = 0, lines = x.size() / size; line < lines; ++line)
+      sortLine(line / stride * stride * size + line % stride,
+               [&](int64_t i, int64_t j) {
+                 return keys[i] < keys[j] ||
+                        (std::isnan(keys[j]) && !std::isnan(keys[i]));
+               });
+  });
+  return HostTensor::ofInts(type, result);
+}
+
+/// Adds the product of an `m` by `k` and a `k` by `n` matrix to `c`.
+template <typename T>
+static void multiplyInto(T *c, const T *a, const T *b, int64_t m, int64_t k,
+                         int64_t n) {
+  using Wrapping = std::conditional_t<std::is_integral_v<T>, uint64_t, T>;
+  for (int64_t i = 0; i < m; ++i)
+    for (int64_t p = 0; p < k; ++p)
+      for (int64_t j = 0; j < n; ++j)
+        c[i * n + j] += static_cast<Wrapping>(a[i * k + p]) * b[p * n + j];
+}
+
+static MaybeTensor matmul(RankedTensorType type, const HostTensor &a,
+                          const HostTensor &b) {
+  ArrayRef<int64_t> matrixA = a.getShape().take_back(2);
+  ArrayRef<int64_t> matrixB = b.getShape().take_back(2);
+  int64_t m = product(matrixA.drop_back());
+  int64_t k = matrixA.back();
+  int64_t n = product(matrixB.drop_front());
+  if (k == 0)
+    return HostTensor::splat(type, 0);
+  if (static_cast<double>(type.getNumElements()) * static_cast<double>(k) >
+      maxMultiplications)
+    return std::nullopt;
+
+  ArrayRef<int64_t> batch =
+      type.getShape().drop_back(matrixA.size() + matrixB.size() - 2);
+  auto batchStrides = [&](const HostTensor &x, size_t matrixRank) {
+    Shape strides(batch.size(), 0);
+    Shape own = rowMajorStrides(x.getShape());
+    for (size_t i = 1; i + matrixRank <= own.size(); ++i)
+      if (size_t axis = own.size() - matrixRank - i; x.getShape()[axis] != 1)
+        strides[batch.size() - i] = own[axis];
+    return strides;
+  };
+  SmallVector<Loop> loops = makeLoops(batch, {batchStrides(a, matrixA.size()),
+                                              batchStrides(b, matrixB.size()),
+                                              rowMajorStrides(batch)});
+  Format format(type.getElementType());
+  return HostTensor::create(type, [&](MutableArrayRef<char> out) {
+    withComputeType(format, [&]<typename T>(T) {
+      std::vector<T> left = loadAll<T>(a);
+      std::vector<T> right = loadAll<T>(b);
+      std::vector<T> sums(type.getNumElements());
+      runLoops(loops, [&](const Loop::Offsets &at) {
+        multiplyInto(&sums[at[2] * m * n], &left[at[0]], &right[at[1]], m, k,
+                     n);
+      });
+      storeScalars(out.data(), format, sums.data(), std::ssize(sums));
+    });
+  });
+}
+
+MaybeTensor evaluateArithmetic(Operation *op, RankedTensorType type,
+                               Tensors operands) {
+  if (!canAfford(type, operands) ||
+      !llvm::all_of(operands, [&](const HostTensor &operand) {
+        return canAfford(operand.getType(), operands);
+      }))
+    return std::nullopt;
+  if (isa<CumsumOp, CumprodOp, ArgsortOp>(op) &&
+      type.getNumElements() > maxSerialElements)
+    return std::nullopt;
+
+  auto axisOf = [&](auto op) {
+    return resolveAxis(op.getAxis(), type.getRank());
+  };
+  MaybeTensor result =
+      TypeSwitch<Operation *, MaybeTensor>(op)
+          .Case([&](ReduceOp op) { return reduction(op, type, operands[0]); })
+          .Case([&](SoftmaxOp op) {
+            return softmax(widen(operands[0]), axisOf(op));
+          })
+          .Case([&](CumsumOp op) {
+            return scan(ScalarOp::Add, widen(operands[0]), axisOf(op));
+          })
+          .Case([&](CumprodOp op) {
+            return scan(ScalarOp::Mul, widen(operands[0]), axisOf(op));
+          })
+          .Case([&](ArgsortOp op) { return argsort(op, type, operands[0]); })
+          .Case(
+              [&](MatmulOp) { return matmul(type, operands[0], operands[1]); })
+          .Default([](Operation *) { return std::nullopt; });
+  if (!result)
+    return std::nullopt;
+  return convert(*result, type.getElementType());
+}
+
+} // namespace gcomp::graph
