@@ -61,6 +61,11 @@ public:
   /// The inputs of `main` that `outputs` depend on; only those need sizes.
   virtual std::set<std::string>
   findNeededInputs(llvm::ArrayRef<std::string> outputs) = 0;
+  /// The named dimensions that must have a size, whatever the inputs' shapes.
+  virtual std::set<std::string>
+  findNeededDims(llvm::ArrayRef<std::string> outputs) {
+    return {};
+  }
   /// Builds the graph, once per call, or gives null. Entries are public, and
   /// their arguments and results carry `graph.name`. An input that is not
   /// needed stays in the signature, unless its size is open.

@@ -1,0 +1,78 @@
+//===- Load.h - From a path and flags to a graph ----------------*- C++ -*-===//
+//
+// Errors here are of three kinds (see Support/Error.h): a UsageError, a
+// ReportedError, or a message about an input file that is yet to be printed.
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef GCOMP_IMPORT_LOAD_H
+#define GCOMP_IMPORT_LOAD_H
+
+#include "gcomp/Import/Importer.h"
+#include "gcomp/Support/Error.h"
+#include "gcomp/Support/Files.h"
+
+#include "mlir/Dialect/Func/IR/FuncOps.h"
+
+#include <functional>
+
+namespace gcomp {
+
+/// One --grad or --jacobian, resolved for one entry.
+struct GradientRequest {
+  /// Positions among the entry's results and arguments; both hold floats.
+  unsigned output = 0, input = 0;
+  bool jacobian = false;
+  /// `dOUT_dIN` or `jOUT_dIN`.
+  std::string name;
+};
+
+struct LoadOptions {
+  /// One string for each use of --dim, --shape, --const, --output, --entry,
+  /// --state, --grad and --jacobian, as it was typed.
+  std::vector<std::string> dims, shapes, constants, outputs, entries, states,
+      grads, jacobians;
+  /// Appends one named result for each request to an entry made from `main`,
+  /// or reports an error. Needed only with `grads` or `jacobians`.
+  std::function<mlir::LogicalResult(mlir::func::FuncOp,
+                                    llvm::ArrayRef<GradientRequest>)>
+      appendGradients;
+  /// Leaves the names of nodes and values on the ops, to write the graph out.
+  /// They would keep equal ops from being merged.
+  bool keepNames = false;
+};
+
+/// A model in any format. Diagnostics go to the context.
+class Model {
+public:
+  /// Parses the file, whose content tells its format; `-` is standard input.
+  static llvm::Expected<std::unique_ptr<Model>>
+  open(mlir::MLIRContext *context, llvm::StringRef path,
+       bool allowOutsideWeights = false);
+
+  /// Builds the verified graph, whose public functions are the entries.
+  llvm::Expected<mlir::OwningOpRef<mlir::ModuleOp>>
+  load(const LoadOptions &options);
+
+  const ModelSummary &getSummary() const { return summary; }
+  /// "JSON graph", "MLIR text", "ONNX" or "ONNX JSON".
+  llvm::StringRef getFormat() const { return format; }
+  /// The weight files and --const files read so far; not the model itself.
+  llvm::ArrayRef<std::string> getFilesRead() const {
+    return files.getFilesRead();
+  }
+
+private:
+  Model(mlir::MLIRContext *context, WeightFiles files)
+      : context(context), files(std::move(files)) {}
+
+  mlir::MLIRContext *context;
+  WeightFiles files;
+  llvm::StringRef format;
+  std::unique_ptr<Importer> importer;
+  ModelSummary summary;
+};
+
+} // namespace gcomp
+
+#endif // GCOMP_IMPORT_LOAD_H

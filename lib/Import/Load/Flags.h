@@ -1,0 +1,44 @@
+//===- Flags.h - The flags that shape a model's entries ---------*- C++ -*-===//
+
+#ifndef GCOMP_LIB_IMPORT_LOAD_FLAGS_H
+#define GCOMP_LIB_IMPORT_LOAD_FLAGS_H
+
+#include "gcomp/Import/Load.h"
+
+namespace gcomp {
+
+using DimSizes = std::map<std::string, int64_t>;
+
+/// LoadOptions, parsed and checked against the names in a model.
+struct Flags {
+  struct Entry {
+    std::string name;
+    DimSizes dims;
+  };
+  struct State {
+    std::string input, output;
+  };
+  struct Gradient {
+    std::string output, input;
+    bool jacobian = false;
+  };
+
+  /// `dims` holds --dim alone. `outputs` is what the user listed, then what
+  /// the states need, then `unlistedOutputs` that only gradients need.
+  ImportOptions import;
+  size_t unlistedOutputs = 0;
+  std::vector<Entry> entries;
+  std::vector<State> states;
+  std::vector<Gradient> gradients;
+};
+
+llvm::Expected<Flags> parseFlags(mlir::MLIRContext *context,
+                                 const LoadOptions &options,
+                                 const ModelSummary &model, WeightFiles &files);
+
+/// `f32[batch,?,3]`, or as much of it as is declared.
+std::string formatDeclaredType(const ModelSummary::Tensor &tensor);
+
+} // namespace gcomp
+
+#endif // GCOMP_LIB_IMPORT_LOAD_FLAGS_H

@@ -1,0 +1,260 @@
+//===- Load.cpp - Imports each entry and joins them -----------------------===//
+
+#include "gcomp/Import/Load.h"
+
+#include "Sizes.h"
+
+#include "gcomp/Dialect/Graph/GraphDialect.h"
+#include "gcomp/Import/Names.h"
+
+#include "mlir/IR/Builders.h"
+#include "mlir/IR/Verifier.h"
+#include "llvm/ADT/BitVector.h"
+#include "llvm/ADT/StringExtras.h"
+#include "llvm/ADT/StringSet.h"
+
+using namespace mlir;
+using llvm::Error;
+using llvm::Expected;
+
+namespace gcomp {
+
+static bool hasName(Attribute attribute, StringRef name) {
+  auto text = dyn_cast_or_null<StringAttr>(attribute);
+  return text && text.getValue() == name;
+}
+
+static Expected<unsigned> findInput(func::FuncOp entry, StringRef name) {
+  for (unsigned i = 0; i < entry.getNumArguments(); ++i)
+    if (hasName(entry.getArgAttr(i, graph::nameAttr), name))
+      return i;
+  return usageError("'" + name +
+                    "' has a default value, so it is no input of the compiled "
+                    "model");
+}
+
+static SmallVector<unsigned, 1> findResults(func::FuncOp entry,
+                                            StringRef name) {
+  SmallVector<unsigned, 1> positions;
+  for (unsigned i = 0; i < entry.getNumResults(); ++i)
+    if (hasName(entry.getResultAttr(i, graph::nameAttr), name))
+      positions.push_back(i);
+  return positions;
+}
+
+static Error applyState(func::FuncOp entry, const Flags::State &state) {
+  std::string flag = "--state " + state.input + "=" + state.output + ": ";
+  Expected<unsigned> input = findInput(entry, state.input);
+  if (!input)
+    return input.takeError();
+  Attribute position = Builder(entry).getI64IntegerAttr(*input);
+  SmallVector<unsigned, 1> results = findResults(entry, state.output);
+  for (unsigned i = 0; i < entry.getNumResults(); ++i) {
+    if (entry.getResultAttr(i, graph::stateAttr) != position)
+      continue;
+    if (llvm::is_contained(results, i))
+      return Error::success();
+    return usageError(flag + "the model pairs that input with another output");
+  }
+  for (unsigned i : results) {
+    if (entry.getResultAttr(i, graph::stateAttr))
+      continue;
+    Type before = entry.getArgumentTypes()[*input];
+    Type after = entry.getResultTypes()[i];
+    if (before != after)
+      return usageError(flag + "one buffer needs one type, found " +
+                        graph::formatType(before) + " and " +
+                        graph::formatType(after));
+    entry.setResultAttr(i, graph::stateAttr, position);
+    return Error::success();
+  }
+  return usageError(flag + "no output of that name is free to be a state");
+}
+
+static Expected<GradientRequest>
+resolveGradient(func::FuncOp entry, const Flags::Gradient &gradient) {
+  std::string flag = (gradient.jacobian ? "--jacobian " : "--grad ") +
+                     gradient.output + "=" + gradient.input + ": ";
+  Expected<unsigned> input = findInput(entry, gradient.input);
+  if (!input)
+    return input.takeError();
+  SmallVector<unsigned, 1> results = findResults(entry, gradient.output);
+  if (results.empty())
+    return usageError(flag + "expected an output that is one tensor");
+  for (Type type : {entry.getResultTypes()[results.front()],
+                    entry.getArgumentTypes()[*input]})
+    if (!graph::isFloat(cast<RankedTensorType>(type).getElementType()))
+      return usageError(flag + "expected floating-point tensors, found " +
+                        graph::formatType(type));
+  return GradientRequest{results.front(), *input, gradient.jacobian,
+                         (gradient.jacobian ? "j" : "d") + gradient.output +
+                             "_d" + gradient.input};
+}
+
+static Error applyGradients(func::FuncOp entry, const Flags &flags,
+                            const LoadOptions &options) {
+  SmallVector<GradientRequest> requests;
+  for (const Flags::Gradient &gradient : flags.gradients) {
+    Expected<GradientRequest> request = resolveGradient(entry, gradient);
+    if (!request)
+      return request.takeError();
+    requests.push_back(*request);
+  }
+  if (requests.empty())
+    return Error::success();
+  if (!options.appendGradients)
+    return usageError("this command takes no --grad or --jacobian");
+  if (failed(options.appendGradients(entry, requests)))
+    return reportedError();
+
+  llvm::BitVector unlisted(entry.getNumResults());
+  for (StringRef name :
+       ArrayRef(flags.import.outputs).take_back(flags.unlistedOutputs))
+    if (unsigned i = findResults(entry, name).front();
+        !entry.getResultAttr(i, graph::stateAttr))
+      unlisted.set(i);
+  entry.front().getTerminator()->eraseOperands(unlisted);
+  return succeeded(entry.eraseResults(unlisted)) ? Error::success()
+                                                 : reportedError();
+}
+
+/// The C interface passes tensors and nothing else.
+static LogicalResult checkEntries(ModuleOp module) {
+  for (auto entry : module.getOps<func::FuncOp>()) {
+    if (!entry.isPublic())
+      continue;
+    for (Type type : llvm::concat<const Type>(entry.getArgumentTypes(),
+                                              entry.getResultTypes()))
+      if (!graph::isTensor(type))
+        return emitError(entry.getLoc())
+               << "the inputs and outputs of the entry '" << entry.getName()
+               << "' must be tensors, found " << graph::formatType(type);
+  }
+  return success();
+}
+
+static Expected<OwningOpRef<ModuleOp>> importOnce(Importer &importer,
+                                                  const Sizes &sizes,
+                                                  const Flags &flags,
+                                                  const LoadOptions &options) {
+  OwningOpRef<ModuleOp> module = importer.import(sizes.options);
+  if (!module || failed(checkEntries(*module)))
+    return reportedError();
+  auto main = module->lookupSymbol<func::FuncOp>("main");
+  if (!main && !flags.entries.empty())
+    return usageError("--entry needs a function called 'main'");
+  for (const Flags::State &state : flags.states)
+    if (Error error = applyState(main, state))
+      return std::move(error);
+  if (Error error = applyGradients(main, flags, options))
+    return std::move(error);
+  return module;
+}
+
+/// Gives functions the names that `rename` picks, in calls to them as well.
+static void renameFunctions(ModuleOp module,
+                            function_ref<std::string(func::FuncOp)> rename) {
+  DenseMap<Attribute, FlatSymbolRefAttr> renamed;
+  for (auto function : module.getOps<func::FuncOp>()) {
+    auto before = FlatSymbolRefAttr::get(function);
+    function.setName(rename(function));
+    renamed[before] = FlatSymbolRefAttr::get(function);
+  }
+  module.walk([&](Operation *op) {
+    if (FlatSymbolRefAttr callee = renamed.lookup(op->getAttr("callee")))
+      op->setAttr("callee", callee);
+  });
+}
+
+/// Moves the functions of `part` into `whole`, with `main` as the entry `name`.
+static Error addEntry(ModuleOp whole, ModuleOp part, StringRef name) {
+  llvm::StringSet<> taken = {name};
+  for (auto function : whole.getOps<func::FuncOp>())
+    if (!taken.insert(function.getName()).second && function.isPublic())
+      return usageError("--entry " + name +
+                        ": the model exports a function of that name");
+  auto freshName = [&](StringRef base) {
+    std::string fresh = (base + "." + name).str();
+    while (!taken.insert(fresh).second)
+      fresh += "_";
+    return fresh;
+  };
+  renameFunctions(whole, [&](func::FuncOp function) {
+    return function.getName() == name ? freshName(name)
+                                      : function.getName().str();
+  });
+  renameFunctions(part, [&](func::FuncOp function) {
+    if (function.getName() == "main")
+      return name.str();
+    function.setPrivate();
+    return freshName(function.getName());
+  });
+  whole.getBody()->getOperations().splice(whole.getBody()->end(),
+                                          part.getBody()->getOperations());
+  return Error::success();
+}
+
+static void stripNames(ModuleOp module) {
+  module.walk([](Operation *op) {
+    if (op->getRawDictionaryAttrs().empty())
+      return;
+    NamedAttrList attributes(op->getDiscardableAttrDictionary());
+    for (StringRef name : {graph::nameAttr, outputNamesAttr, inputNamesAttr})
+      attributes.erase(name);
+    op->setDiscardableAttrs(attributes.getDictionary(op->getContext()));
+  });
+}
+
+static Error reportOpenSizes(const Twine &subject, const Sizes &sizes) {
+  return usageError(subject + " has sizes that are still open; add " +
+                    llvm::join(sizes.missingFlags, " ") +
+                    ", with a number for each N");
+}
+
+Expected<OwningOpRef<ModuleOp>> Model::load(const LoadOptions &options) {
+  Expected<Flags> flags = parseFlags(context, options, summary, files);
+  if (!flags)
+    return flags.takeError();
+
+  // Every flag is checked before the first import, which may be slow.
+  std::vector<std::pair<StringRef, Sizes>> imports;
+  Expected<Sizes> base = resolveSizes(*importer, summary, *flags, {});
+  if (!base)
+    return base.takeError();
+  if (base->missingFlags.empty())
+    imports.emplace_back("main", *base);
+  else if (flags->entries.empty())
+    return reportOpenSizes("the model", *base);
+  for (const Flags::Entry &entry : flags->entries) {
+    Expected<Sizes> sizes =
+        resolveSizes(*importer, summary, *flags, entry.dims);
+    if (!sizes)
+      return sizes.takeError();
+    if (!sizes->missingFlags.empty())
+      return reportOpenSizes("the entry '" + entry.name + "'", *sizes);
+    imports.emplace_back(entry.name, *sizes);
+  }
+
+  OwningOpRef<ModuleOp> whole;
+  for (const auto &[name, sizes] : imports) {
+    Expected<OwningOpRef<ModuleOp>> part =
+        importOnce(*importer, sizes, *flags, options);
+    if (!part)
+      return part.takeError();
+    if (name == "main") {
+      whole = std::move(*part);
+      continue;
+    }
+    if (!whole)
+      whole = ModuleOp::create(part->get().getLoc());
+    if (Error error = addEntry(*whole, **part, name))
+      return std::move(error);
+  }
+  if (!options.keepNames)
+    stripNames(*whole);
+  if (failed(verify(*whole)))
+    return reportedError();
+  return whole;
+}
+
+} // namespace gcomp
