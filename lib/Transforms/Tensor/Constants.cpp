@@ -1,0 +1,117 @@
+//===- Constants.cpp - Folds constants, frees dead weights ----------------===//
+
+#include "Constants.h"
+
+#include "gcomp/Dialect/Graph/Evaluator.h"
+#include "gcomp/Dialect/Graph/TensorOps.h"
+
+#include "mlir/IR/DialectResourceBlobManager.h"
+#include "mlir/IR/Iterators.h"
+
+using namespace mlir;
+using namespace gcomp::graph;
+
+namespace gcomp {
+
+/// A result may be this large whatever its operands store. A larger one is
+/// cheaper to compute inside its user than to read from memory.
+constexpr int64_t maxExpandedElements = 1024;
+/// Weights may grow as much as widening 8 bits to f32 needs, with the originals
+/// still in use, and be rewritten a few times over. The constant terms serve
+/// graphs with few weights.
+constexpr int64_t growthFactor = 5;
+constexpr int64_t growthAllowance = int64_t{1} << 27;
+constexpr int64_t workFactor = 64;
+constexpr int64_t workAllowance = int64_t{1} << 30;
+
+std::optional<double> getSplatValue(Value value) {
+  std::optional<HostTensor> data = getConstant(value);
+  if (!data || !data->isSplat())
+    return std::nullopt;
+  return data->getFloat(0);
+}
+
+static DenseResourceElementsAttr resourceOf(Operation *op) {
+  auto constant = dyn_cast<ConstantOp>(op);
+  return constant ? dyn_cast<DenseResourceElementsAttr>(constant.getValue())
+                  : nullptr;
+}
+
+Constants::Constants(ModuleOp module) {
+  module.walk([&](Operation *op) { count(op, 1); });
+  maxLiveBytes = liveBytes * growthFactor + growthAllowance;
+  workLeft = liveBytes * workFactor + workAllowance;
+}
+
+void Constants::count(Operation *op, int64_t change) {
+  DenseResourceElementsAttr resource = resourceOf(op);
+  if (!resource)
+    return;
+  int64_t &held = references[resource.getRawHandle().getResource()];
+  if (held == 0 || held + change == 0)
+    liveBytes += change * tensorBytes(resource.getType());
+  held += change;
+  if (held == 0)
+    releaseResource(resource);
+}
+
+void Constants::notifyOperationInserted(Operation *op, OpBuilder::InsertPoint) {
+  count(op, 1);
+}
+
+void Constants::erase(Operation *op) {
+  op->walk([&](Operation *inner) { count(inner, -1); });
+  op->erase();
+}
+
+void Constants::eraseDeadOps(Operation *root) {
+  root->walk<WalkOrder::PostOrder, ReverseIterator>([&](Operation *op) {
+    if (op != root && isOpTriviallyDead(op))
+      erase(op);
+  });
+}
+
+bool Constants::hasRoomFor(Type type) const {
+  int64_t bytes = tensorBytes(type);
+  return bytes <= workLeft && liveBytes + bytes <= maxLiveBytes;
+}
+
+Value Constants::fold(GraphBuilder &b, Operation *op) {
+  RankedTensorType type = typeOf(op->getResult(0));
+  if (type.getNumElements() == 0)
+    return b.constant(HostTensor(type, {}, nullptr));
+
+  SmallVector<HostTensor, 3> operands;
+  llvm::SmallPtrSet<const char *, 4> seen;
+  int64_t stored = 0;
+  int64_t work = tensorBytes(type);
+  for (Value operand : op->getOperands()) {
+    std::optional<HostTensor> data = getConstant(operand);
+    if (!data)
+      return nullptr;
+    if (!data->isSplat() && seen.insert(data->getBytes().data()).second)
+      stored += data->size();
+    // Slices and gathers read no more than they write.
+    if (!isa<SliceOp, DynamicSliceOp, GatherOp>(op))
+      work += tensorBytes(operand.getType());
+    operands.push_back(*data);
+  }
+  if (isa<ReshapeOp>(op))
+    if (auto resource = resourceOf(op->getOperand(0).getDefiningOp()))
+      return ConstantOp::create(
+          b, DenseResourceElementsAttr::get(type, resource.getRawHandle()));
+
+  bool staysSplat =
+      stored == 0 && isa<ElementwiseOp, ReshapeOp, TransposeOp, BroadcastOp,
+                         SliceOp, DynamicSliceOp, GatherOp>(op);
+  if (!staysSplat) {
+    if (type.getNumElements() > std::max(stored, maxExpandedElements) ||
+        !hasRoomFor(type) || work > workLeft)
+      return nullptr;
+    workLeft -= work;
+  }
+  std::optional<HostTensor> result = evaluateOp(op, operands);
+  return result ? b.constant(*result) : nullptr;
+}
+
+} // namespace gcomp
