@@ -11,13 +11,18 @@ class OpPassManager;
 
 namespace gcomp {
 
+/// Enough for a model's layers, and little enough to compile in seconds.
+constexpr int64_t defaultUnrollBudget = 5000;
+
 struct ControlFlowOptions {
   /// The most nodes that unrolling may add for one loop nest; 0 for no limit.
-  int64_t unrollBudget = 5000;
+  int64_t unrollBudget = defaultUnrollBudget;
   /// False for --no-unroll and -O0.
   bool unroll = true;
   /// False for --no-prune-before-inline.
   bool pruneBeforeInline = true;
+  /// False leaves tensor ops as they were written.
+  bool simplify = true;
 };
 
 /// Adds all that lies between import and `assign-layouts` to a module's passes:

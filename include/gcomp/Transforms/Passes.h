@@ -3,6 +3,8 @@
 #ifndef GCOMP_TRANSFORMS_PASSES_H
 #define GCOMP_TRANSFORMS_PASSES_H
 
+#include "gcomp/Transforms/ControlFlow.h"
+
 #include "mlir/IR/BuiltinOps.h"
 #include "mlir/Pass/Pass.h"
 

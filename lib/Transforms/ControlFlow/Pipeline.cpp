@@ -1,9 +1,9 @@
 //===- Pipeline.cpp - The order of the control-flow passes ----------------===//
 
 #include "gcomp/Transforms/ControlFlow.h"
+#include "gcomp/Transforms/Passes.h"
 
 #include "mlir/Pass/PassManager.h"
-#include "mlir/Transforms/Passes.h"
 
 using namespace mlir;
 
@@ -11,7 +11,13 @@ namespace gcomp {
 
 void addControlFlowPasses(OpPassManager &passes,
                           const ControlFlowOptions &options) {
-  passes.addPass(createSymbolDCEPass());
+  // All that follows needs to know each call's callee, and to tell a context's
+  // captures apart.
+  passes.addPass(createLiftClosuresPass());
+  passes.addPass(createFlattenTuplesPass());
+  passes.addPass(
+      createUnrollAndInlinePass({options.unrollBudget, options.unroll,
+                                 options.pruneBeforeInline, options.simplify}));
 }
 
 } // namespace gcomp
