@@ -1,1 +1,3 @@
+add_subdirectory(JSON)
 add_subdirectory(Load)
+add_subdirectory(Text)

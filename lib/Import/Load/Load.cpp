@@ -104,7 +104,8 @@ static Error applyGradients(func::FuncOp entry, const Flags &flags,
     return Error::success();
   if (!options.appendGradients)
     return usageError("this command takes no --grad or --jacobian");
-  if (failed(options.appendGradients(entry, requests)))
+  if (failed(options.appendGradients(entry, requests)) ||
+      failed(verify(entry->getParentOp())))
     return reportedError();
 
   llvm::BitVector unlisted(entry.getNumResults());
@@ -118,9 +119,38 @@ static Error applyGradients(func::FuncOp entry, const Flags &flags,
                                                  : reportedError();
 }
 
+static LogicalResult checkStates(func::FuncOp function) {
+  llvm::BitVector taken(function.getNumArguments());
+  for (auto [i, type] : llvm::enumerate(function.getResultTypes())) {
+    Attribute state = function.getResultAttr(i, graph::stateAttr);
+    if (!state)
+      continue;
+    if (!function.isPublic()) {
+      function.removeResultAttr(i, graph::stateAttr);
+      continue;
+    }
+    auto number = dyn_cast<IntegerAttr>(state);
+    int64_t input =
+        number && number.getType().isSignlessInteger(64) ? number.getInt() : -1;
+    if (input < 0 || input >= std::ssize(taken) || taken.test(input))
+      return emitError(function.getLoc())
+             << "each state of '" << function.getName()
+             << "' needs an input of its own, found " << state;
+    taken.set(input);
+    if (Type before = function.getArgumentTypes()[input]; before != type)
+      return emitError(function.getLoc())
+             << "a state of '" << function.getName()
+             << "' needs one type, found " << graph::formatType(before)
+             << " and " << graph::formatType(type);
+  }
+  return success();
+}
+
 /// The C interface passes tensors and nothing else.
 static LogicalResult checkEntries(ModuleOp module) {
   for (auto entry : module.getOps<func::FuncOp>()) {
+    if (failed(checkStates(entry)))
+      return failure();
     if (!entry.isPublic())
       continue;
     for (Type type : llvm::concat<const Type>(entry.getArgumentTypes(),
@@ -138,7 +168,7 @@ static Expected<OwningOpRef<ModuleOp>> importOnce(Importer &importer,
                                                   const Flags &flags,
                                                   const LoadOptions &options) {
   OwningOpRef<ModuleOp> module = importer.import(sizes.options);
-  if (!module || failed(checkEntries(*module)))
+  if (!module || failed(verify(*module)) || failed(checkEntries(*module)))
     return reportedError();
   auto main = module->lookupSymbol<func::FuncOp>("main");
   if (!main && !flags.entries.empty())
@@ -252,8 +282,6 @@ Expected<OwningOpRef<ModuleOp>> Model::load(const LoadOptions &options) {
   }
   if (!options.keepNames)
     stripNames(*whole);
-  if (failed(verify(*whole)))
-    return reportedError();
   return whole;
 }
 

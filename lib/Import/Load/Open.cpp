@@ -1,7 +1,9 @@
 //===- Open.cpp - Tells a model's format from its content -----------------===//
 
 #include "gcomp/Dialect/Graph/GraphDialect.h"
+#include "gcomp/Import/JSON/JSONGraph.h"
 #include "gcomp/Import/Load.h"
+#include "gcomp/Import/Text/TextGraph.h"
 #include "gcomp/Support/JSON.h"
 #include "gcomp/Support/Npy.h"
 #include "gcomp/Support/Safetensors.h"
@@ -124,13 +126,14 @@ Expected<std::unique_ptr<Model>> Model::open(mlir::MLIRContext *context,
       return reportedError();
     if (isONNX(document->getRoot()))
       return refuse("is ONNX's JSON form, which this build cannot read");
-    return adopt("JSON graph", nullptr);
+    return adopt("JSON graph",
+                 openJSONGraph(context, std::move(document), model->files));
   }
   if (text.starts_with_insensitive("<!doctype") ||
       text.starts_with_insensitive("<html"))
     return refuse("is a web page; download the model itself, by its raw link");
   if (text.contains("func.func") || text.starts_with("module"))
-    return adopt("MLIR text", nullptr);
+    return adopt("MLIR text", openTextGraph(context, *decoded));
   return refuse("is not a JSON graph, MLIR text or an ONNX model");
 }
 

@@ -1,0 +1,405 @@
+//===- JSONImporter.cpp - From a JSON graph to a module -------------------===//
+//
+// A call's result types are those that its callee's nodes infer, so functions
+// are built callees first.
+//
+//===----------------------------------------------------------------------===//
+
+#include "NodeBuilder.h"
+#include "Selection.h"
+#include "TypeParser.h"
+
+#include "gcomp/Dialect/Graph/GraphDialect.h"
+#include "gcomp/Import/JSON/JSONGraph.h"
+#include "gcomp/Support/Limits.h"
+
+#include "llvm/ADT/StringSet.h"
+#include "llvm/Support/SaveAndRestore.h"
+
+using namespace mlir;
+
+namespace gcomp::json {
+namespace {
+
+using Dims = std::vector<ModelSummary::Dim>;
+
+class JSONImporter : public Importer {
+public:
+  JSONImporter(MLIRContext *context, Syntax read, WeightFiles &files)
+      : context(context), syntax(std::move(read)), files(files),
+        constants(context, *syntax.document, files) {}
+
+  ModelSummary summarize() override;
+  std::set<std::string> findNeededInputs(ArrayRef<std::string>) override;
+  std::set<std::string> findNeededDims(ArrayRef<std::string>) override;
+  OwningOpRef<ModuleOp> import(const ImportOptions &options) override;
+
+private:
+  void addDims(const Selection &part, std::set<std::string> &dims) const;
+  int64_t countWeightBytes() const;
+
+  MLIRContext *context;
+  Syntax syntax;
+  WeightFiles &files;
+  ConstantReader constants;
+};
+
+/// One import.
+class ModuleBuilder {
+public:
+  ModuleBuilder(MLIRContext *context, const Syntax &syntax,
+                const ImportOptions &options, ConstantReader &constants);
+
+  OwningOpRef<ModuleOp> build();
+
+private:
+  enum class Progress : uint8_t { Waiting, Started, Built };
+  struct Job {
+    Selection part;
+    func::FuncOp op;
+    Progress progress = Progress::Waiting;
+    /// This is the entry that the options apply to.
+    bool isMain = false;
+  };
+
+  void addJob(Selection part, StringRef name, bool isEntry);
+  func::FuncOp require(FunctionId id, Location call);
+  void reportCycle(FunctionId id, Location call);
+  LogicalResult buildFunction(Job &job);
+
+  const Syntax &syntax;
+  const ImportOptions &options;
+  BuildContext shared;
+  OwningOpRef<ModuleOp> module;
+  /// By FunctionId, then perhaps `main` once more.
+  std::vector<Job> jobs;
+  /// The started jobs; each calls the next.
+  std::vector<FunctionId> callers;
+};
+
+} // namespace
+
+static void walk(const Selection &part,
+                 function_ref<void(const Node &)> visit) {
+  for (const Node *node : part.nodes)
+    walk(*node, visit);
+}
+
+/// Parses a checked type with 1 for each named dimension, and lists them all.
+static Type describeType(MLIRContext *context, const Value &text, Dims &dims) {
+  return llvm::cantFail(parseType(context, text.getString().value_or(""),
+                                  [&](const ModelSummary::Dim &dim) {
+                                    dims.push_back(dim);
+                                    return dim.size < 0 ? 1 : dim.size;
+                                  }));
+}
+
+//===----------------------------------------------------------------------===//
+// ModuleBuilder
+//===----------------------------------------------------------------------===//
+
+ModuleBuilder::ModuleBuilder(MLIRContext *context, const Syntax &syntax,
+                             const ImportOptions &options,
+                             ConstantReader &constants)
+    : syntax(syntax), options(options),
+      shared{context,
+             *syntax.document,
+             options.dims,
+             constants,
+             [this](FunctionId id, Location call) { return require(id, call); },
+             {},
+             {}},
+      module(ModuleOp::create(
+          syntax.document->locate(syntax.document->getRoot()))) {}
+
+void ModuleBuilder::addJob(Selection part, StringRef name, bool isEntry) {
+  auto op =
+      func::FuncOp::create(shared.document.locate(*part.function->body.source),
+                           name, FunctionType::get(shared.context, {}, {}));
+  if (!isEntry)
+    op.setPrivate();
+  module->push_back(op);
+  jobs.push_back({std::move(part), op, Progress::Waiting, name == "main"});
+}
+
+LogicalResult ModuleBuilder::buildFunction(Job &job) {
+  const Function &function = *job.part.function;
+  Block *block = job.op.addEntryBlock();
+  NodeBuilder nodes(shared, function, block);
+  OpBuilder builder = OpBuilder::atBlockEnd(block);
+  auto named = [&](StringRef name) {
+    return NamedAttrList(
+        builder.getNamedAttr(graph::nameAttr, builder.getStringAttr(name)));
+  };
+
+  SmallVector<DictionaryAttr> inputAttributes;
+  for (const Parameter &input : function.body.inputs) {
+    auto constant = options.constants.find(input.name.str());
+    if (job.isMain && constant != options.constants.end()) {
+      nodes.bindConstant(input, constant->second);
+      continue;
+    }
+    Dims dims;
+    if (!job.part.neededInputs[input.id])
+      describeType(shared.context, *input.type, dims);
+    if (llvm::any_of(dims, [&](const ModelSummary::Dim &dim) {
+          return dim.size < 0 && !options.dims.contains(dim.name);
+        }))
+      continue;
+    Type type = shared.getType(*input.type);
+    if (!type)
+      return failure();
+    nodes.bind(input.id,
+               block->addArgument(type, shared.document.locate(*input.type)));
+    inputAttributes.push_back(named(input.name).getDictionary(shared.context));
+  }
+  for (const Node *node : job.part.nodes)
+    if (failed(nodes.build(*node)))
+      return failure();
+
+  SmallVector<mlir::Value> results;
+  SmallVector<DictionaryAttr> resultAttributes;
+  for (const Result &result : job.part.results) {
+    results.push_back(nodes.lookup(result.id));
+    NamedAttrList attributes = named(result.name);
+    if (result.state != none && job.op.isPublic()) {
+      auto input = dyn_cast<BlockArgument>(nodes.lookup(result.state));
+      if (!input)
+        return emitError(job.op.getLoc())
+               << "'" << function.valueNames[result.state]
+               << "' is a state, so it cannot be a constant";
+      attributes.append(graph::stateAttr,
+                        builder.getI64IntegerAttr(input.getArgNumber()));
+    }
+    resultAttributes.push_back(attributes.getDictionary(shared.context));
+  }
+  func::ReturnOp::create(builder, job.op.getLoc(), results);
+  job.op.setFunctionType(builder.getFunctionType(
+      block->getArgumentTypes(), ValueRange(results).getTypes()));
+  job.op.setAllArgAttrs(inputAttributes);
+  job.op.setAllResultAttrs(resultAttributes);
+  return success();
+}
+
+void ModuleBuilder::reportCycle(FunctionId id, Location call) {
+  InFlightDiagnostic error = emitError(call);
+  error << "recursion is not supported: ";
+  for (auto caller = llvm::find(callers, id); caller != callers.end(); ++caller)
+    error << jobs[*caller].part.function->name << " -> ";
+  error << jobs[id].part.function->name;
+}
+
+/// Builds a function after those that it calls, without recursing along calls.
+/// Only a callee that shares its name with a value is left to be required when
+/// that value turns out not to be a closure.
+func::FuncOp ModuleBuilder::require(FunctionId id, Location call) {
+  if (jobs[id].progress == Progress::Built)
+    return jobs[id].op;
+  llvm::SaveAndRestore nested(shared.depth, shared.depth + 1);
+  if (shared.depth > limits::maxBodyDepth) {
+    emitError(call) << "too many nested calls go to a function that shares "
+                       "its name with a value; rename those values";
+    return {};
+  }
+
+  struct Step {
+    FunctionId id;
+    Location call;
+    bool calleesAreBuilt;
+  };
+  SmallVector<Step> steps = {{id, call, false}};
+  while (!steps.empty()) {
+    Step step = steps.pop_back_val();
+    Job &job = jobs[step.id];
+    if (step.calleesAreBuilt) {
+      if (failed(buildFunction(job)))
+        return {};
+      job.progress = Progress::Built;
+      callers.pop_back();
+    } else if (job.progress == Progress::Started) {
+      reportCycle(step.id, step.call);
+      return {};
+    } else if (job.progress == Progress::Waiting) {
+      job.progress = Progress::Started;
+      callers.push_back(step.id);
+      steps.push_back({step.id, step.call, true});
+      walk(job.part, [&](const Node &node) {
+        if (node.calleeFunction != none && node.calleeValue == none)
+          steps.push_back({node.calleeFunction,
+                           shared.document.locate(*node.source), false});
+      });
+    }
+  }
+  return jobs[id].op;
+}
+
+OwningOpRef<ModuleOp> ModuleBuilder::build() {
+  bool mainIsCalled = false;
+  llvm::StringSet<> names;
+  for (const Function &function : syntax.functions) {
+    names.insert(function.name);
+    walk(selectAll(function), [&](const Node &node) {
+      mainIsCalled |= syntax.main != none && node.calleeFunction == syntax.main;
+    });
+  }
+  // Flags change the signature of `main`, so its callers get a copy.
+  std::string copyName = "main.called";
+  while (names.contains(copyName))
+    copyName += "_";
+  for (const Function &function : syntax.functions) {
+    if (function.name != "main")
+      addJob(selectAll(function), function.name, function.isEntry);
+    else if (mainIsCalled)
+      addJob(selectAll(function), copyName, false);
+    else
+      addJob(selectOutputs(syntax, options.outputs), "main", true);
+  }
+  if (mainIsCalled)
+    addJob(selectOutputs(syntax, options.outputs), "main", true);
+
+  for (auto [id, job] : llvm::enumerate(jobs))
+    if ((job.op.isPublic() || options.outputs.empty()) &&
+        !require(static_cast<FunctionId>(id), job.op.getLoc()))
+      return {};
+  for (Job &job : jobs)
+    if (job.progress != Progress::Built)
+      job.op.erase();
+  return std::move(module);
+}
+
+//===----------------------------------------------------------------------===//
+// JSONImporter
+//===----------------------------------------------------------------------===//
+
+void JSONImporter::addDims(const Selection &part,
+                           std::set<std::string> &dims) const {
+  llvm::DenseSet<StringRef> seen;
+  auto addType = [&](const Value *text) {
+    Dims found;
+    if (text && seen.insert(text->getString().value_or("")).second)
+      describeType(context, *text, found);
+    for (const ModelSummary::Dim &dim : found)
+      if (dim.size < 0)
+        dims.insert(dim.name);
+  };
+  for (const Parameter &input : part.function->body.inputs)
+    if (part.neededInputs[input.id])
+      addType(input.type);
+  walk(part, [&](const Node &node) {
+    addType(findKey(*node.source, "type"));
+    for (const Value &entry : listAt(*node.source, "shape"))
+      if (std::optional<StringRef> name = entry.getString())
+        dims.emplace(*name);
+    for (const Body &body : node.bodies)
+      for (const Parameter &input : body.inputs)
+        addType(input.type);
+  });
+}
+
+int64_t JSONImporter::countWeightBytes() const {
+  // A look at a file that is never used must not put it in the depfile.
+  WeightFiles unrecorded = files;
+  ConstantReader reader(context, *syntax.document, unrecorded);
+  int64_t bytes = 0;
+  for (const Function &function : syntax.functions) {
+    walk(selectAll(function), [&](const Node &node) {
+      Type type;
+      Dims dims;
+      if (const Value *text = findKey(*node.source, "type"))
+        type = describeType(context, *text, dims);
+      else if (findKey(*node.source, "file"))
+        if (auto data = llvm::expectedToOptional(reader.readFile(*node.source)))
+          type = data->getType();
+      if (type && graph::isTensor(type))
+        bytes += graph::tensorBytes(type);
+    });
+  }
+  return bytes;
+}
+
+ModelSummary JSONImporter::summarize() {
+  ModelSummary summary;
+  summary.weightBytes = countWeightBytes();
+  for (const Function &function : syntax.functions) {
+    Selection all = selectAll(function);
+    addDims(all, summary.dims);
+    walk(all,
+         [&](const Node &node) { ++summary.opCounts[node.spec->name.str()]; });
+  }
+  if (syntax.main == none)
+    return summary;
+
+  const Function &main = syntax.functions[syntax.main];
+  for (const Parameter &input : main.body.inputs) {
+    Dims dims;
+    auto tensor =
+        dyn_cast<RankedTensorType>(describeType(context, *input.type, dims));
+    summary.inputs.push_back({input.name.str(),
+                              tensor ? tensor.getElementType() : Type(),
+                              tensor ? dims : Dims()});
+    summary.values.emplace(input.name);
+  }
+  for (const Node &node : main.body.nodes)
+    for (int32_t i = 0; i < node.outputCount; ++i)
+      summary.values.emplace(main.valueNames[node.firstOutput + i]);
+  for (const Result &result : main.body.outputs) {
+    summary.outputs.push_back({result.name.str(), {}, std::nullopt});
+    summary.values.emplace(result.name);
+  }
+  return summary;
+}
+
+std::set<std::string>
+JSONImporter::findNeededInputs(ArrayRef<std::string> outputs) {
+  std::set<std::string> names;
+  if (syntax.main == none)
+    return names;
+  Selection part = selectOutputs(syntax, outputs);
+  for (const Parameter &input : part.function->body.inputs)
+    if (part.neededInputs[input.id])
+      names.emplace(input.name);
+  return names;
+}
+
+std::set<std::string>
+JSONImporter::findNeededDims(ArrayRef<std::string> outputs) {
+  std::vector<Selection> pending;
+  for (const Function &function : syntax.functions) {
+    if (function.name == "main")
+      pending.push_back(selectOutputs(syntax, outputs));
+    else if (function.isEntry || outputs.empty())
+      pending.push_back(selectAll(function));
+  }
+  std::set<std::string> dims;
+  std::vector<bool> called(syntax.functions.size());
+  while (!pending.empty()) {
+    Selection part = std::move(pending.back());
+    pending.pop_back();
+    addDims(part, dims);
+    walk(part, [&](const Node &node) {
+      if (node.calleeFunction == none || called[node.calleeFunction])
+        return;
+      called[node.calleeFunction] = true;
+      pending.push_back(selectAll(syntax.functions[node.calleeFunction]));
+    });
+  }
+  return dims;
+}
+
+OwningOpRef<ModuleOp> JSONImporter::import(const ImportOptions &options) {
+  return ModuleBuilder(context, syntax, options, constants).build();
+}
+
+} // namespace gcomp::json
+
+std::unique_ptr<gcomp::Importer>
+gcomp::openJSONGraph(MLIRContext *context,
+                     std::unique_ptr<json::Document> document,
+                     WeightFiles &files) {
+  std::optional<json::Syntax> syntax =
+      json::readSyntax(context, std::move(document));
+  if (!syntax)
+    return nullptr;
+  return std::make_unique<json::JSONImporter>(context, std::move(*syntax),
+                                              files);
+}

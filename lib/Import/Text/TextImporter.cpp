@@ -1,0 +1,201 @@
+//===- TextImporter.cpp - Applies the flags to parsed text ----------------===//
+
+#include "Parse.h"
+
+#include "gcomp/Dialect/Graph/TensorOps.h"
+#include "gcomp/Import/Names.h"
+#include "gcomp/Import/Text/TextGraph.h"
+
+#include "mlir/IR/Builders.h"
+#include "llvm/ADT/BitVector.h"
+
+using namespace mlir;
+
+namespace gcomp {
+namespace {
+
+/// Text has static shapes, so every input is ready and nothing is pruned here.
+class TextImporter : public Importer {
+public:
+  explicit TextImporter(OwningOpRef<ModuleOp> parsed)
+      : parsed(std::move(parsed)) {}
+
+  ModelSummary summarize() override;
+  std::set<std::string> findNeededInputs(ArrayRef<std::string>) override {
+    return {};
+  }
+  OwningOpRef<ModuleOp> import(const ImportOptions &options) override;
+
+private:
+  OwningOpRef<ModuleOp> parsed;
+};
+
+} // namespace
+
+static StringRef getResultName(func::FuncOp function, unsigned position) {
+  return function.getResultAttrOfType<StringAttr>(position, graph::nameAttr);
+}
+
+/// What --output can name. A result's own name goes before that of a value.
+static llvm::StringMap<Value> findNamedValues(func::FuncOp main) {
+  llvm::StringMap<Value> values;
+  for (auto [i, value] : llvm::enumerate(main.front().back().getOperands()))
+    values.try_emplace(getResultName(main, i), value);
+  for (Value input : main.getArguments())
+    values.try_emplace(getValueName(input), input);
+  for (Operation &op : main.front())
+    for (Value output : op.getResults())
+      values.try_emplace(getValueName(output), output);
+  values.erase("");
+  return values;
+}
+
+static ModelSummary::Tensor describe(StringRef name, Type type) {
+  std::vector<ModelSummary::Dim> dims;
+  auto tensor = dyn_cast<RankedTensorType>(type);
+  if (!tensor)
+    return {name.str(), {}, dims};
+  for (int64_t size : tensor.getShape())
+    dims.push_back({size, ""});
+  return {name.str(), tensor.getElementType(), dims};
+}
+
+ModelSummary TextImporter::summarize() {
+  ModelSummary summary;
+  parsed->walk([&](Operation *op) {
+    if (isa<ModuleOp, func::FuncOp>(op) ||
+        op->hasTrait<OpTrait::IsTerminator>())
+      return;
+    ++summary.opCounts[op->getName().stripDialect().str()];
+    if (auto constant = dyn_cast<graph::ConstantOp>(op))
+      summary.weightBytes += graph::tensorBytes(constant.getType());
+  });
+  auto main = parsed->lookupSymbol<func::FuncOp>("main");
+  if (!main)
+    return summary;
+  for (Value input : main.getArguments())
+    summary.inputs.push_back(describe(getValueName(input), input.getType()));
+  for (auto [i, type] : llvm::enumerate(main.getResultTypes()))
+    summary.outputs.push_back(describe(getResultName(main, i), type));
+  for (const auto &entry : findNamedValues(main))
+    summary.values.emplace(entry.getKey());
+  return summary;
+}
+
+/// Flags change the signature of `main`, so its callers get a copy.
+static void separateCallers(ModuleOp module, func::FuncOp main) {
+  auto name = FlatSymbolRefAttr::get(main);
+  bool isCalled = false;
+  module.walk(
+      [&](Operation *op) { isCalled |= op->getAttr("callee") == name; });
+  if (!isCalled)
+    return;
+  func::FuncOp copy = main.clone();
+  copy.setName("main.called");
+  copy.setPrivate();
+  auto copyName = FlatSymbolRefAttr::get(SymbolTable(module).insert(copy));
+  module.walk([&](Operation *op) {
+    if (op->getAttr("callee") == name)
+      op->setAttr("callee", copyName);
+  });
+}
+
+static void selectOutputs(func::FuncOp main, ArrayRef<std::string> outputs) {
+  Builder builder(main);
+  llvm::StringMap<Value> named = findNamedValues(main);
+  SmallVector<Value> results;
+  SmallVector<DictionaryAttr> attributes;
+  for (const std::string &name : outputs) {
+    results.push_back(named.at(name));
+    attributes.push_back(builder.getDictionaryAttr(
+        builder.getNamedAttr(graph::nameAttr, builder.getStringAttr(name))));
+  }
+  Operation *end = main.front().getTerminator();
+  for (auto [i, value] : llvm::enumerate(end->getOperands())) {
+    if (!main.getResultAttr(i, graph::stateAttr))
+      continue;
+    size_t place =
+        llvm::find(outputs, getResultName(main, i)) - outputs.begin();
+    if (place == outputs.size() ||
+        attributes[place].contains(graph::stateAttr)) {
+      results.push_back(value);
+      attributes.push_back(main.getResultAttrDict(i));
+    } else {
+      attributes[place] = main.getResultAttrDict(i);
+    }
+  }
+  end->setOperands(results);
+  main.setFunctionType(
+      builder.getFunctionType(main.getArgumentTypes(), end->getOperandTypes()));
+  main.setAllResultAttrs(attributes);
+}
+
+static LogicalResult bindConstants(func::FuncOp main,
+                                   const ImportOptions &options) {
+  auto builder = OpBuilder::atBlockBegin(&main.front());
+  llvm::BitVector bound(main.getNumArguments());
+  for (BlockArgument input : main.getArguments()) {
+    StringRef name = getValueName(input);
+    auto data = options.constants.find(name.str());
+    if (data == options.constants.end())
+      continue;
+    auto constant = graph::ConstantOp::create(builder, input.getLoc(),
+                                              data->second.toAttribute());
+    constant->setDiscardableAttr(outputNamesAttr,
+                                 builder.getStrArrayAttr(name));
+    input.replaceAllUsesWith(constant);
+    bound.set(input.getArgNumber());
+  }
+  for (unsigned i = 0; bound.any() && i < main.getNumResults(); ++i) {
+    auto state = main.getResultAttrOfType<IntegerAttr>(i, graph::stateAttr);
+    uint64_t position = state ? state.getValue().getLimitedValue() : UINT64_MAX;
+    if (position >= bound.size())
+      continue;
+    if (bound.test(position))
+      return emitError(main.getLoc())
+             << "'" << getValueName(main.getArgument(position))
+             << "' is a state, so it cannot be a constant";
+    int64_t earlier = llvm::count_if(
+        bound.set_bits(), [&](unsigned input) { return input < position; });
+    main.setResultAttr(
+        i, graph::stateAttr,
+        builder.getI64IntegerAttr(static_cast<int64_t>(position) - earlier));
+  }
+  return main.eraseArguments(bound);
+}
+
+OwningOpRef<ModuleOp> TextImporter::import(const ImportOptions &options) {
+  OwningOpRef<ModuleOp> module = parsed->clone();
+  auto main = module->lookupSymbol<func::FuncOp>("main");
+  if (!main)
+    return module;
+  separateCallers(*module, main);
+  if (!options.outputs.empty())
+    selectOutputs(main, options.outputs);
+  if (failed(bindConstants(main, options)))
+    return {};
+  return module;
+}
+
+std::unique_ptr<Importer> openTextGraph(MLIRContext *context,
+                                        const MappedFile &file) {
+  OwningOpRef<ModuleOp> module = parseTextGraph(context, file);
+  if (!module)
+    return nullptr;
+  if (auto main = module->lookupSymbol<func::FuncOp>("main"))
+    main.setPublic();
+  if (llvm::none_of(module->getOps<func::FuncOp>(), [](func::FuncOp function) {
+        return function.isPublic();
+      })) {
+    emitError(module->getLoc())
+        << "expected a function called 'main', or another that is not private";
+    return nullptr;
+  }
+  return std::make_unique<TextImporter>(std::move(module));
+}
+
+void writeTextGraph(ModuleOp module, raw_ostream &os) {
+  module.print(os, OpPrintingFlags().assumeVerified());
+}
+
+} // namespace gcomp
