@@ -76,31 +76,31 @@ namespace {
 
 class Assignment {
 public:
-  explicit Assignment(Constants &constants) : constants(constants) {}
+  explicit Assignment(ConstantFolder &constants) : constants(constants) {}
 
   LogicalResult run(func::FuncOp function);
 
 private:
-  Layout layoutOf(Value value) const;
+  TensorLayout layoutOf(Value value) const;
   Value transposed(GraphBuilder &b, Value value, ArrayRef<int64_t> shape,
                    ArrayRef<int64_t> perm) const;
-  std::optional<Frame> chooseFrame(Operation *op) const;
+  std::optional<LayoutFrame> chooseFrame(Operation *op) const;
   Value rebuildInFrame(GraphBuilder &b, Operation *op,
-                       const Frame &frame) const;
-  std::optional<Layout> rewriteWindow(GraphBuilder &b, Operation *op,
-                                      Window window) const;
-  std::optional<Layout> rewrite(GraphBuilder &b, Operation *op) const;
+                       const LayoutFrame &frame) const;
+  std::optional<TensorLayout> rewriteWindow(GraphBuilder &b, Operation *op,
+                                            Window window) const;
+  std::optional<TensorLayout> rewrite(GraphBuilder &b, Operation *op) const;
 
-  Constants &constants;
+  ConstantFolder &constants;
   /// The layouts that are not plain.
-  llvm::DenseMap<Value, Layout> layouts;
+  llvm::DenseMap<Value, TensorLayout> layouts;
   /// The ops that lead to a channels-first window through permutable ops.
   llvm::DenseSet<Operation *> feedsWindow;
 };
 
 struct AssignLayoutsPass : impl::AssignLayoutsBase<AssignLayoutsPass> {
   void runOnOperation() override {
-    Constants constants(getOperation());
+    ConstantFolder constants(getOperation());
     for (auto function : getOperation().getOps<func::FuncOp>())
       if (failed(Assignment(constants).run(function)))
         return signalPassFailure();
@@ -109,9 +109,9 @@ struct AssignLayoutsPass : impl::AssignLayoutsBase<AssignLayoutsPass> {
 
 } // namespace
 
-Layout Assignment::layoutOf(Value value) const {
+TensorLayout Assignment::layoutOf(Value value) const {
   auto found = layouts.find(value);
-  return found == layouts.end() ? Layout::plain(value) : found->second;
+  return found == layouts.end() ? TensorLayout::plain(value) : found->second;
 }
 
 /// `value` reshaped and transposed, made from its stored form if it has one.
@@ -119,7 +119,8 @@ Value Assignment::transposed(GraphBuilder &b, Value value,
                              ArrayRef<int64_t> shape,
                              ArrayRef<int64_t> perm) const {
   if (countOf(value) != 0) {
-    if (std::optional<Layout> moved = layoutOf(value).transposed(shape, perm)) {
+    if (std::optional<TensorLayout> moved =
+            layoutOf(value).transposed(shape, perm)) {
       Shape result;
       for (int64_t axis : perm)
         result.push_back(shape[axis]);
@@ -131,7 +132,7 @@ Value Assignment::transposed(GraphBuilder &b, Value value,
 }
 
 /// The frame of the largest permuted operand of `op`.
-std::optional<Frame> Assignment::chooseFrame(Operation *op) const {
+std::optional<LayoutFrame> Assignment::chooseFrame(Operation *op) const {
   Value anchor;
   for (OpOperand &use : op->getOpOperands()) {
     bool isIndices =
@@ -153,11 +154,11 @@ std::optional<Frame> Assignment::chooseFrame(Operation *op) const {
   } else if (isa<ScatterOp>(op) && anchor != op->getOperand(0)) {
     shape = withFlatIndices(op);
   }
-  return Frame::of(layoutOf(anchor), shape, findWholeAxes(op));
+  return LayoutFrame::of(layoutOf(anchor), shape, findWholeAxes(op));
 }
 
 Value Assignment::rebuildInFrame(GraphBuilder &b, Operation *op,
-                                 const Frame &frame) const {
+                                 const LayoutFrame &frame) const {
   auto enterAs = [&](Value value, ArrayRef<int64_t> shape) -> Value {
     return transposed(b, value, frame.split(shape), frame.order);
   };
@@ -217,8 +218,8 @@ Value Assignment::rebuildInFrame(GraphBuilder &b, Operation *op,
       });
 }
 
-std::optional<Layout> Assignment::rewriteWindow(GraphBuilder &b, Operation *op,
-                                                Window window) const {
+std::optional<TensorLayout>
+Assignment::rewriteWindow(GraphBuilder &b, Operation *op, Window window) const {
   if (window.channelsLast && !isa<ConvTransposeOp>(op))
     return std::nullopt;
   Value x = op->getOperand(0);
@@ -241,13 +242,13 @@ std::optional<Layout> Assignment::rewriteWindow(GraphBuilder &b, Operation *op,
         b.pool(isa<MaxPoolOp>(op) ? ScalarOp::Max : ScalarOp::Add, x, window);
   if (b.failed())
     return std::nullopt;
-  return countOf(result) == 0 ? Layout{result, {}, {}}
-                              : Layout::permuted(result, order);
+  return countOf(result) == 0 ? TensorLayout{result, {}, {}}
+                              : TensorLayout::permuted(result, order);
 }
 
 /// The layout of a new result for `op`, or nothing to leave it as it is.
-std::optional<Layout> Assignment::rewrite(GraphBuilder &b,
-                                          Operation *op) const {
+std::optional<TensorLayout> Assignment::rewrite(GraphBuilder &b,
+                                                Operation *op) const {
   if (std::optional<Window> window = windowOf(op))
     return rewriteWindow(b, op, *window);
   if (!canPermute(op))
@@ -260,13 +261,13 @@ std::optional<Layout> Assignment::rewrite(GraphBuilder &b,
       return std::nullopt;
     return layoutOf(x).transposed(shapeOf(x), transpose.getPermutation());
   }
-  std::optional<Frame> frame = chooseFrame(op);
+  std::optional<LayoutFrame> frame = chooseFrame(op);
   if (!frame)
     return std::nullopt;
   Value result = rebuildInFrame(b, op, *frame);
   if (b.failed())
     return std::nullopt;
-  return Layout::permuted(result, frame->order);
+  return TensorLayout::permuted(result, frame->order);
 }
 
 LogicalResult Assignment::run(func::FuncOp function) {
@@ -288,7 +289,7 @@ LogicalResult Assignment::run(func::FuncOp function) {
 
   for (Operation *op : llvm::reverse(ops)) {
     GraphBuilder b(op);
-    std::optional<Layout> layout = rewrite(b, op);
+    std::optional<TensorLayout> layout = rewrite(b, op);
     if (layout) {
       Value result = layout->build(b, shapeOf(op->getResult(0)));
       op->getResult(0).replaceAllUsesWith(result);

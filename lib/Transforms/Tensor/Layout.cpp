@@ -41,7 +41,7 @@ static void insertDigit(Shape &sizes, Shape &order, int64_t digit, int64_t size,
 }
 
 /// `layout` with the fewest digits.
-static Layout normalize(Layout layout) {
+static TensorLayout normalize(TensorLayout layout) {
   auto &[base, sizes, order] = layout;
   for (int64_t digit = std::ssize(sizes) - 1; digit >= 0; --digit)
     if (sizes[digit] == 1)
@@ -56,9 +56,9 @@ static Layout normalize(Layout layout) {
 }
 
 /// Splits digits so that none straddles two axes. Axes of size 1 get none.
-static std::optional<Frame> refine(const Layout &layout,
-                                   ArrayRef<int64_t> shape) {
-  Frame frame = {layout.sizes, {}, layout.order};
+static std::optional<LayoutFrame> refine(const TensorLayout &layout,
+                                         ArrayRef<int64_t> shape) {
+  LayoutFrame frame = {layout.sizes, {}, layout.order};
   for (auto [axis, size] : llvm::enumerate(shape)) {
     for (int64_t left = size; left > 1;) {
       int64_t digit = std::ssize(frame.axes);
@@ -79,17 +79,18 @@ static std::optional<Frame> refine(const Layout &layout,
   return frame;
 }
 
-Layout Layout::plain(Value tensor) {
+TensorLayout TensorLayout::plain(Value tensor) {
   return normalize({tensor, {countOf(tensor)}, {0}});
 }
 
-Layout Layout::permuted(Value base, ArrayRef<int64_t> order) {
+TensorLayout TensorLayout::permuted(Value base, ArrayRef<int64_t> order) {
   return normalize({base, pick(shapeOf(base), invert(order)), Shape(order)});
 }
 
-std::optional<Layout> Layout::transposed(ArrayRef<int64_t> shape,
-                                         ArrayRef<int64_t> perm) const {
-  std::optional<Frame> frame = refine(*this, shape);
+std::optional<TensorLayout>
+TensorLayout::transposed(ArrayRef<int64_t> shape,
+                         ArrayRef<int64_t> perm) const {
+  std::optional<LayoutFrame> frame = refine(*this, shape);
   if (!frame)
     return std::nullopt;
   Shape digits;
@@ -101,18 +102,19 @@ std::optional<Layout> Layout::transposed(ArrayRef<int64_t> shape,
       {base, pick(frame->sizes, digits), pick(invert(digits), frame->order)});
 }
 
-Value Layout::build(GraphBuilder &b, ArrayRef<int64_t> shape) const {
+Value TensorLayout::build(GraphBuilder &b, ArrayRef<int64_t> shape) const {
   if (isPlain())
     return b.reshape(base, shape);
   // With the axes of `shape` where it can, which most often needs no reshape.
-  Frame frame = Frame::of(*this, shape, {}).value_or(Frame{sizes, {}, order});
+  LayoutFrame frame =
+      LayoutFrame::of(*this, shape, {}).value_or(LayoutFrame{sizes, {}, order});
   Value stored = b.reshape(base, pick(frame.sizes, frame.order));
   return b.reshape(b.transpose(stored, invert(frame.order)), shape);
 }
 
 /// Gives an axis of size 1 a digit. It follows the axis before it, unless that
 /// is stored last, as channels are, and so should stay there.
-static void placeUnitAxis(Frame &frame, int64_t axis) {
+static void placeUnitAxis(LayoutFrame &frame, int64_t axis) {
   int64_t digit = llvm::lower_bound(frame.axes, axis) - frame.axes.begin();
   int64_t count = std::ssize(frame.order);
   int64_t position = digit == 0 ? 0 : positionOf(frame.order, digit - 1) + 1;
@@ -122,9 +124,10 @@ static void placeUnitAxis(Frame &frame, int64_t axis) {
   frame.axes.insert(frame.axes.begin() + digit, axis);
 }
 
-std::optional<Frame> Frame::of(const Layout &layout, ArrayRef<int64_t> shape,
-                               ArrayRef<int64_t> wholeAxes) {
-  std::optional<Frame> frame = refine(layout, shape);
+std::optional<LayoutFrame> LayoutFrame::of(const TensorLayout &layout,
+                                           ArrayRef<int64_t> shape,
+                                           ArrayRef<int64_t> wholeAxes) {
+  std::optional<LayoutFrame> frame = refine(layout, shape);
   if (!frame)
     return std::nullopt;
   auto &[sizes, axes, order] = *frame;
@@ -144,7 +147,7 @@ std::optional<Frame> Frame::of(const Layout &layout, ArrayRef<int64_t> shape,
   return frame;
 }
 
-Shape Frame::split(ArrayRef<int64_t> shape) const {
+Shape LayoutFrame::split(ArrayRef<int64_t> shape) const {
   int64_t missing = axes.back() + 1 - std::ssize(shape);
   Shape digits;
   for (auto [radix, axis] : llvm::zip(sizes, axes)) {
@@ -154,15 +157,15 @@ Shape Frame::split(ArrayRef<int64_t> shape) const {
   return digits;
 }
 
-Shape Frame::arrange(ArrayRef<int64_t> shape) const {
+Shape LayoutFrame::arrange(ArrayRef<int64_t> shape) const {
   return pick(split(shape), order);
 }
 
-Shape Frame::spread(ArrayRef<int64_t> values) const {
+Shape LayoutFrame::spread(ArrayRef<int64_t> values) const {
   return pick(values, pick(axes, order));
 }
 
-Shape Frame::locate(ArrayRef<int64_t> opAxes) const {
+Shape LayoutFrame::locate(ArrayRef<int64_t> opAxes) const {
   Shape found;
   for (auto [position, digit] : llvm::enumerate(order))
     if (llvm::is_contained(opAxes, axes[digit]))

@@ -13,6 +13,8 @@ namespace gcomp {
 
 /// Each slice searches the inputs of its concat, so only short lists are tried.
 constexpr unsigned maxSearchedInputs = 64;
+/// The same for a chain of updates, one from each trip of an unrolled loop.
+constexpr unsigned maxSearchedUpdates = 256;
 
 static Value simplifyReshape(GraphBuilder &b, ReshapeOp op) {
   if (auto inner = op.getX().getDefiningOp<ReshapeOp>())
@@ -64,6 +66,43 @@ static Value sliceOneInput(GraphBuilder &b, ConcatOp concat, Shape starts,
   return nullptr;
 }
 
+/// The values of constant `starts`, if `block` then lies inside `data`.
+static std::optional<Shape> readStarts(ValueRange starts, Value data,
+                                       Value block) {
+  Shape values;
+  for (auto [start, limit, size] :
+       llvm::zip(starts, shapeOf(data), shapeOf(block))) {
+    std::optional<HostTensor> known = getConstant(start);
+    if (!known || known->getInt(0) < 0 || known->getInt(0) > limit - size)
+      return std::nullopt;
+    values.push_back(known->getInt(0));
+  }
+  return values;
+}
+
+/// The update that wrote exactly this block of `x`, as unrolled loops leave.
+static Value findUpdate(Value x, ArrayRef<int64_t> starts,
+                        ArrayRef<int64_t> shape) {
+  for (unsigned depth = 0; depth < maxSearchedUpdates; ++depth) {
+    auto op = x.getDefiningOp<DynamicUpdateSliceOp>();
+    std::optional<Shape> written =
+        op ? readStarts(op.getStarts(), x, op.getUpdate()) : std::nullopt;
+    if (!written)
+      return nullptr;
+    ArrayRef<int64_t> sizes = shapeOf(op.getUpdate());
+    if (ArrayRef(*written) == starts && sizes == shape)
+      return op.getUpdate();
+    bool overlaps = true;
+    for (auto [first, size, start, count] :
+         llvm::zip(*written, sizes, starts, shape))
+      overlaps = overlaps && first < start + count && start < first + size;
+    if (overlaps)
+      return nullptr;
+    x = op.getData();
+  }
+  return nullptr;
+}
+
 static Value simplifySlice(GraphBuilder &b, SliceOp op) {
   Value x = op.getX();
   int64_t rank = rankOf(x);
@@ -72,8 +111,9 @@ static Value simplifySlice(GraphBuilder &b, SliceOp op) {
   Shape steps = valuesOr(op.getSteps(), rank, 1);
   for (auto [step, size] : llvm::zip(steps, shape))
     step = size == 1 ? 1 : step;
-  if (shape == shapeOf(x) && llvm::count(steps, 1) == rank)
-    return x;
+  if (llvm::count(steps, 1) == rank)
+    if (Value whole = shape == shapeOf(x) ? x : findUpdate(x, starts, shape))
+      return whole;
   if (auto concat = x.getDefiningOp<ConcatOp>())
     return sliceOneInput(b, concat, starts, shape, steps);
   auto inner = x.getDefiningOp<SliceOp>();
@@ -120,20 +160,6 @@ static Value gatherToSlice(GraphBuilder &b, GatherOp op) {
   return b.reshape(
       b.sliceAxis(op.getData(), axis, first, indices->size(), step),
       shapeOf(op));
-}
-
-/// The values of constant `starts`, if `block` then lies inside `data`.
-static std::optional<Shape> readStarts(ValueRange starts, Value data,
-                                       Value block) {
-  Shape values;
-  for (auto [start, limit, size] :
-       llvm::zip(starts, shapeOf(data), shapeOf(block))) {
-    std::optional<HostTensor> known = getConstant(start);
-    if (!known || known->getInt(0) < 0 || known->getInt(0) > limit - size)
-      return std::nullopt;
-    values.push_back(known->getInt(0));
-  }
-  return values;
 }
 
 static Value simplifyDynamicSlice(GraphBuilder &b, DynamicSliceOp op) {

@@ -9,7 +9,7 @@
 #ifndef GCOMP_LIB_TRANSFORMS_TENSOR_RULES_H
 #define GCOMP_LIB_TRANSFORMS_TENSOR_RULES_H
 
-#include "Constants.h"
+#include "ConstantFolder.h"
 
 namespace gcomp {
 
@@ -17,7 +17,7 @@ mlir::Value simplifyElementwise(graph::GraphBuilder &b, mlir::Operation *op);
 mlir::Value simplifyMovement(graph::GraphBuilder &b, mlir::Operation *op);
 /// Moves a constant scale or shift towards the product that it follows.
 mlir::Value foldIntoWeights(graph::GraphBuilder &b, mlir::Operation *op,
-                            const Constants &constants);
+                            const ConstantFolder &constants);
 
 /// An op like `op`, attributes included, on other operands.
 inline mlir::Value rebuild(graph::GraphBuilder &b, mlir::Operation *op,

@@ -73,7 +73,7 @@ struct EqualOps : llvm::DenseMapInfo<Operation *> {
 
 class Sweep {
 public:
-  Sweep(Constants &constants, bool applyRules)
+  Sweep(ConstantFolder &constants, bool applyRules)
       : constants(constants), applyRules(applyRules) {}
 
   void run(Operation *parent);
@@ -86,7 +86,7 @@ private:
   Operation *findEqual(Operation *op);
   void replace(Operation *op, Value value);
 
-  Constants &constants;
+  ConstantFolder &constants;
   bool applyRules;
   /// The tensor ops that were visited and kept, for each open block.
   llvm::DenseMap<Block *, llvm::DenseSet<Operation *, EqualOps>> kept;
@@ -187,7 +187,7 @@ void SimplifyPass::runOnOperation() {
   bool hasModes =
       module.walk([](GradModeOp) { return WalkResult::interrupt(); })
           .wasInterrupted();
-  Constants constants(module);
+  ConstantFolder constants(module);
   constants.eraseDeadOps(module);
   // A rule that needs a sole user may apply only once later ops have merged.
   for (int round = 0; round < 2; ++round) {

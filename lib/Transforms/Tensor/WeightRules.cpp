@@ -110,7 +110,7 @@ static Value scaleWeights(GraphBuilder &b, Operation *product,
 }
 
 Value foldIntoWeights(GraphBuilder &b, Operation *op,
-                      const Constants &constants) {
+                      const ConstantFolder &constants) {
   std::optional<Step> outer = matchStep(op);
   if (!outer)
     return nullptr;

@@ -1,7 +1,7 @@
-//===- Constants.h - Folds constants and frees dead weights -----*- C++ -*-===//
+//===- ConstantFolder.h - Folds constants, frees dead weights ---*- C++ -*-===//
 
-#ifndef GCOMP_LIB_TRANSFORMS_TENSOR_CONSTANTS_H
-#define GCOMP_LIB_TRANSFORMS_TENSOR_CONSTANTS_H
+#ifndef GCOMP_LIB_TRANSFORMS_TENSOR_CONSTANTFOLDER_H
+#define GCOMP_LIB_TRANSFORMS_TENSOR_CONSTANTFOLDER_H
 
 #include "gcomp/Dialect/Graph/GraphBuilder.h"
 
@@ -11,9 +11,9 @@ namespace gcomp {
 
 /// Counts the `constant` ops that refer to each resource of a module. Give it
 /// to builders as their listener, and erase ops through it.
-class Constants : public mlir::OpBuilder::Listener {
+class ConstantFolder : public mlir::OpBuilder::Listener {
 public:
-  explicit Constants(mlir::ModuleOp module);
+  explicit ConstantFolder(mlir::ModuleOp module);
 
   /// A new constant for the result of `op`, or null if its operands are not
   /// constant, or it would take too much time or space.
@@ -43,4 +43,4 @@ std::optional<double> getSplatValue(mlir::Value value);
 
 } // namespace gcomp
 
-#endif // GCOMP_LIB_TRANSFORMS_TENSOR_CONSTANTS_H
+#endif // GCOMP_LIB_TRANSFORMS_TENSOR_CONSTANTFOLDER_H

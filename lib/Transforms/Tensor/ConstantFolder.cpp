@@ -1,6 +1,6 @@
-//===- Constants.cpp - Folds constants, frees dead weights ----------------===//
+//===- ConstantFolder.cpp - Folds constants, frees dead weights -----------===//
 
-#include "Constants.h"
+#include "ConstantFolder.h"
 
 #include "gcomp/Dialect/Graph/Evaluator.h"
 #include "gcomp/Dialect/Graph/TensorOps.h"
@@ -37,13 +37,13 @@ static DenseResourceElementsAttr resourceOf(Operation *op) {
                   : nullptr;
 }
 
-Constants::Constants(ModuleOp module) {
+ConstantFolder::ConstantFolder(ModuleOp module) {
   module.walk([&](Operation *op) { count(op, 1); });
   maxLiveBytes = liveBytes * growthFactor + growthAllowance;
   workLeft = liveBytes * workFactor + workAllowance;
 }
 
-void Constants::count(Operation *op, int64_t change) {
+void ConstantFolder::count(Operation *op, int64_t change) {
   DenseResourceElementsAttr resource = resourceOf(op);
   if (!resource)
     return;
@@ -55,28 +55,28 @@ void Constants::count(Operation *op, int64_t change) {
     releaseResource(resource);
 }
 
-void Constants::notifyOperationInserted(Operation *op, OpBuilder::InsertPoint) {
+void ConstantFolder::notifyOperationInserted(Operation *op, OpBuilder::InsertPoint) {
   count(op, 1);
 }
 
-void Constants::erase(Operation *op) {
+void ConstantFolder::erase(Operation *op) {
   op->walk([&](Operation *inner) { count(inner, -1); });
   op->erase();
 }
 
-void Constants::eraseDeadOps(Operation *root) {
+void ConstantFolder::eraseDeadOps(Operation *root) {
   root->walk<WalkOrder::PostOrder, ReverseIterator>([&](Operation *op) {
     if (op != root && isOpTriviallyDead(op))
       erase(op);
   });
 }
 
-bool Constants::hasRoomFor(Type type) const {
+bool ConstantFolder::hasRoomFor(Type type) const {
   int64_t bytes = tensorBytes(type);
   return bytes <= workLeft && liveBytes + bytes <= maxLiveBytes;
 }
 
-Value Constants::fold(GraphBuilder &b, Operation *op) {
+Value ConstantFolder::fold(GraphBuilder &b, Operation *op) {
   RankedTensorType type = typeOf(op->getResult(0));
   if (type.getNumElements() == 0)
     return b.constant(HostTensor(type, {}, nullptr));
