@@ -44,3 +44,17 @@ function(gcomp_add_library name)
   target_compile_options(${name} PRIVATE ${GCOMP_PCH_OPTIONS})
   add_dependencies(${name} GcompGenerated)
 endfunction()
+
+# gcomp_embed_text(<target> <files>...)
+# Lets the target's sources include "<file name>.inc" as a string literal.
+function(gcomp_embed_text target)
+  set(folder ${CMAKE_CURRENT_BINARY_DIR}/embedded)
+  foreach(file ${ARGN})
+    set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${file})
+    cmake_path(GET file FILENAME name)
+    file(READ ${file} text)
+    file(CONFIGURE OUTPUT ${folder}/${name}.inc
+      CONTENT "R\"embedded(@text@)embedded\"" @ONLY)
+  endforeach()
+  target_include_directories(${target} PRIVATE ${folder})
+endfunction()

@@ -1,10 +1,9 @@
 //===- gcomp-opt.cpp - Runs gcomp's passes on text ------------------------===//
 
-#include "gcomp/Dialect/Graph/GraphDialect.h"
-#include "gcomp/Transforms/Passes.h"
+#include "gcomp/Driver/Pipeline.h"
 
+#include "mlir/IR/DialectRegistry.h"
 #include "mlir/Tools/mlir-opt/MlirOptMain.h"
-#include "mlir/Transforms/Passes.h"
 #include "llvm/Support/CommandLine.h"
 
 int main(int argc, char **argv) {
@@ -16,9 +15,8 @@ int main(int argc, char **argv) {
       }));
 
   mlir::DialectRegistry registry;
-  registry.insert<gcomp::graph::GraphDialect, mlir::func::FuncDialect>();
-  mlir::registerTransformsPasses();
-  gcomp::registerTransformsPasses();
+  gcomp::registerAllDialects(registry);
+  gcomp::registerAllPasses();
 
   return mlir::asMainReturnCode(
       mlir::MlirOptMain(argc, argv, "gcomp's pass driver\n", registry));

@@ -1,0 +1,60 @@
+//===- Options.h - What the command line can ask for ------------*- C++ -*-===//
+
+#ifndef GCOMP_DRIVER_OPTIONS_H
+#define GCOMP_DRIVER_OPTIONS_H
+
+#include "gcomp/Transforms/ControlFlow.h"
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+namespace gcomp {
+
+/// What every command takes. Strings are as the user typed them.
+struct CompileOptions {
+  std::string input;
+  bool allowOutsideWeights = false;
+  std::vector<std::string> dims, shapes, constants, outputs, entries, states,
+      grads, jacobians;
+
+  std::string name, target, cpu;
+  bool optimize = true;
+  bool fusion = true;
+  bool trace = false;
+  ControlFlowOptions controlFlow;
+
+  std::vector<std::string> printAfter;
+  bool remarks = false;
+  bool timePasses = false;
+  /// Verifies the IR after each pass.
+  bool verify = false;
+};
+
+struct OutputOptions {
+  std::string path;
+  /// Empty to go by the ending of `path`.
+  std::string kind;
+  /// -MD, -MF and -MP.
+  bool depfile = false;
+  std::string depfilePath;
+  bool phonyTargets = false;
+};
+
+struct CallOptions {
+  /// Empty for the first.
+  std::string entry;
+  /// NAME=FILE.
+  std::vector<std::string> inputs;
+  int32_t threads = 1;
+};
+
+struct BenchOptions {
+  double seconds = 1;
+  bool profile = false;
+  bool json = false;
+};
+
+} // namespace gcomp
+
+#endif // GCOMP_DRIVER_OPTIONS_H

@@ -1,0 +1,151 @@
+//===- Compilation.cpp - One model on its way through the stages ----------===//
+
+#include "Compilation.h"
+
+#include "Diagnostics.h"
+#include "gcomp/Driver/OutputFiles.h"
+#include "gcomp/Support/Remarks.h"
+#include "gcomp/Target/CNames.h"
+
+#include "mlir/Pass/Pass.h"
+#include "mlir/Pass/PassManager.h"
+#include "mlir/Pass/PassRegistry.h"
+
+using namespace mlir;
+using llvm::Error;
+using llvm::Expected;
+
+namespace gcomp {
+
+/// What --print-after takes besides passes.
+static constexpr StringLiteral importStep = "import", everyStep = "all";
+
+static OpPrintingFlags getDumpFlags() {
+  // Enough to read shapes and small tables by, but not the weights.
+  constexpr int64_t maxElements = 64;
+  return OpPrintingFlags()
+      .elideLargeElementsAttrs(maxElements)
+      .elideLargeResourceString(0);
+}
+
+Compilation::Compilation(CompileOptions given)
+    : options(std::move(given)), progress(options.printAfter.empty()) {
+  timing.setEnabled(options.timePasses);
+  totalTime = timing.getRootScope();
+
+  DialectRegistry registry;
+  registerAllDialects(registry);
+  registerTranslations(registry);
+  context.appendDialectRegistry(registry);
+  context.printOpOnDiagnostic(false);
+  context.getDiagEngine().registerHandler([this](Diagnostic &diagnostic) {
+    progress.interrupt([&] { printDiagnostic(diagnostic, options.input); });
+  });
+  if (options.remarks)
+    enableRemarks(context);
+}
+
+TimingScope Compilation::startStep(StringRef name) {
+  progress.setStage(name);
+  return totalTime.nest(name);
+}
+
+bool Compilation::printsAfter(StringRef pass) const {
+  return llvm::is_contained(options.printAfter, pass) ||
+         llvm::is_contained(options.printAfter, everyStep);
+}
+
+Error Compilation::open() {
+  if (options.name.empty())
+    options.name = "model";
+  if (options.name != makeIdentifier(options.name))
+    return usageError("--name must be a C identifier, such as '" +
+                      makeIdentifier(options.name) + "'; found '" +
+                      options.name + "'");
+  if (Error error =
+          Target::select(options.target, options.cpu).moveInto(target))
+    return usageError(toString(std::move(error)));
+  registerAllPasses();
+  for (const std::string &pass : options.printAfter)
+    if (pass != importStep && pass != everyStep && !PassInfo::lookup(pass))
+      return usageError("--print-after: there is no pass '" + pass +
+                        "'; expected 'import', 'all', or a pass that "
+                        "--print-after all shows, such as 'fusion'");
+
+  TimingScope step = startStep("reading");
+  return Model::open(&context, options.input, options.allowOutsideWeights)
+      .moveInto(model);
+}
+
+Error Compilation::import(bool keepNames) {
+  TimingScope step = startStep("importing");
+  LoadOptions load;
+  load.dims = options.dims;
+  load.shapes = options.shapes;
+  load.constants = options.constants;
+  load.outputs = options.outputs;
+  load.entries = options.entries;
+  load.states = options.states;
+  load.grads = options.grads;
+  load.jacobians = options.jacobians;
+  load.keepNames = keepNames;
+  if (Error error = model->load(load).moveInto(module))
+    return error;
+  interface = Interface::of(*module, options.name);
+  if (printsAfter(importStep)) {
+    llvm::errs() << "// -----// IR Dump After import //----- //\n";
+    module->print(llvm::errs(), getDumpFlags());
+    llvm::errs() << "\n";
+  }
+  return Error::success();
+}
+
+Error Compilation::runStages(Stage last) {
+  constexpr StringLiteral names[] = {"transforming the graph",
+                                     "forming kernels", "emitting kernels"};
+  for (; stagesDone <= static_cast<int>(last); ++stagesDone) {
+    TimingScope step = startStep(names[stagesDone]);
+    PassManager passes(&context);
+    passes.enableVerifier(options.verify);
+    if (!options.printAfter.empty())
+      passes.enableIRPrinting(
+          /*shouldPrintBeforePass=*/nullptr,
+          [&](Pass *pass, Operation *) {
+            return printsAfter(pass->getArgument());
+          },
+          /*printModuleScope=*/false, /*printAfterOnlyOnChange=*/false,
+          /*printAfterOnlyOnFailure=*/false, llvm::errs(), getDumpFlags());
+    passes.enableTiming(step);
+    addStagePasses(passes, static_cast<Stage>(stagesDone), options,
+                   target.getIsa());
+    if (failed(passes.run(*module)))
+      return reportedError();
+  }
+  return Error::success();
+}
+
+Expected<NativeModule> Compilation::lower() {
+  if (Error error = runStages(Stage::Emit))
+    return error;
+  TimingScope step = startStep("translating to LLVM");
+  Expected<NativeModule> native = NativeModule::translate(
+      *module, takeProgramLayout(*module), interface, target, options.optimize);
+  if (!native)
+    return native;
+  module = nullptr;
+  step.stop();
+  TimingScope next = startStep("optimising");
+  native->runPasses();
+  return native;
+}
+
+Error Compilation::checkIsNoInput(StringRef path) const {
+  auto isPath = [&](StringRef input) { return isSameFile(path, input); };
+  if (isPath(options.input) || llvm::any_of(model->getFilesRead(), isPath))
+    return usageError("'" + path +
+                      "' is an input, and will not be overwritten; choose "
+                      "another name for the output");
+  return Error::success();
+}
+
+} // namespace gcomp

@@ -1,0 +1,61 @@
+//===- Compilation.h - One model on its way through the stages --*- C++ -*-===//
+
+#ifndef GCOMP_LIB_DRIVER_COMPILATION_H
+#define GCOMP_LIB_DRIVER_COMPILATION_H
+
+#include "Progress.h"
+#include "gcomp/Driver/Pipeline.h"
+#include "gcomp/Import/Load.h"
+#include "gcomp/Target/Interface.h"
+#include "gcomp/Target/NativeModule.h"
+#include "gcomp/Target/Target.h"
+
+#include "mlir/Support/Timing.h"
+
+namespace gcomp {
+
+/// A command takes the steps below in order, as far as it needs them.
+class Compilation {
+public:
+  explicit Compilation(CompileOptions options);
+
+  /// Checks the options, and parses the input.
+  llvm::Error open();
+  /// Builds the graph and its interface. `keepNames` is for writing it out.
+  llvm::Error import(bool keepNames = false);
+  /// Runs those stages up to `last` that have not run yet.
+  llvm::Error runStages(Stage last);
+  /// Runs the remaining stages, then LLVM's passes.
+  llvm::Expected<NativeModule> lower();
+
+  /// Names a step in the progress line, and times it while the result lives.
+  mlir::TimingScope startStep(llvm::StringRef name);
+  /// Must come before any output, and before OutputFiles holds signals back.
+  void endProgress() { progress.finish(); }
+
+  mlir::MLIRContext *getContext() { return &context; }
+  const Target &getTarget() const { return target; }
+  const Model &getModel() const { return *model; }
+  mlir::ModuleOp getModule() const { return *module; }
+  const Interface &getInterface() const { return interface; }
+  /// Fails if writing `path` would destroy a file that has been read.
+  llvm::Error checkIsNoInput(llvm::StringRef path) const;
+
+private:
+  bool printsAfter(llvm::StringRef pass) const;
+
+  CompileOptions options;
+  Progress progress;
+  mlir::DefaultTimingManager timing;
+  mlir::TimingScope totalTime;
+  mlir::MLIRContext context{mlir::MLIRContext::Threading::DISABLED};
+  Target target;
+  std::unique_ptr<Model> model;
+  mlir::OwningOpRef<mlir::ModuleOp> module;
+  Interface interface;
+  int stagesDone = 0;
+};
+
+} // namespace gcomp
+
+#endif // GCOMP_LIB_DRIVER_COMPILATION_H

@@ -1,0 +1,53 @@
+//===- CountFlops.cpp - The arithmetic that a model stands for ------------===//
+
+#include "CountFlops.h"
+
+#include "gcomp/Dialect/Graph/ControlOps.h"
+#include "gcomp/Dialect/Graph/HostTensor.h"
+#include "gcomp/Dialect/Graph/TensorOps.h"
+
+using namespace mlir;
+using namespace gcomp::graph;
+
+namespace gcomp {
+
+static FlopCount countOp(Operation *op) {
+  auto multiplyAdds = [](int64_t elements, int64_t each) {
+    return FlopCount{2.0 * static_cast<double>(elements) * each};
+  };
+  if (auto matmul = dyn_cast<MatmulOp>(op))
+    return multiplyAdds(countOf(matmul), shapeOf(matmul.getA()).back());
+  if (auto conv = dyn_cast<ConvOp>(op))
+    return multiplyAdds(countOf(conv),
+                        product(shapeOf(conv.getW()).drop_front()));
+  if (auto conv = dyn_cast<ConvTransposeOp>(op))
+    return multiplyAdds(countOf(conv.getX()),
+                        product(shapeOf(conv.getW()).drop_front()));
+  if (auto branch = dyn_cast<IfOp>(op)) {
+    FlopCount a = countFlops(branch.getThenBody());
+    FlopCount b = countFlops(branch.getElseBody());
+    return {std::min(a.flops, b.flops),
+            a.exact && b.exact && a.flops == b.flops};
+  }
+  if (auto loop = dyn_cast<ForOp>(op))
+    if (std::optional<HostTensor> trips = getConstant(loop.getCount())) {
+      FlopCount trip = countFlops(loop.getBody());
+      return {trip.flops * std::max(trips->getFloat(0), 0.0), trip.exact};
+    }
+  return {0, llvm::all_of(op->getRegions(), [](Region &body) {
+            FlopCount count = countFlops(body);
+            return count.exact && count.flops == 0;
+          })};
+}
+
+FlopCount countFlops(Region &body) {
+  FlopCount total;
+  for (Operation &op : body.getOps()) {
+    FlopCount count = countOp(&op);
+    total.flops += count.flops;
+    total.exact &= count.exact;
+  }
+  return total;
+}
+
+} // namespace gcomp

@@ -1,0 +1,24 @@
+//===- CountFlops.h - The arithmetic that a model stands for ----*- C++ -*-===//
+
+#ifndef GCOMP_LIB_DRIVER_COUNTFLOPS_H
+#define GCOMP_LIB_DRIVER_COUNTFLOPS_H
+
+namespace mlir {
+class Region;
+} // namespace mlir
+
+namespace gcomp {
+
+struct FlopCount {
+  double flops = 0;
+  /// False if some depend on run-time values, and were left out.
+  bool exact = true;
+};
+
+/// Two for each multiply-add that defines the matrix products and convolutions
+/// in `body`, however they are computed. Calls must have been inlined.
+FlopCount countFlops(mlir::Region &body);
+
+} // namespace gcomp
+
+#endif // GCOMP_LIB_DRIVER_COUNTFLOPS_H

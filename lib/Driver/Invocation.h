@@ -1,0 +1,74 @@
+//===- Invocation.h - An entry, ready to be called in process ---*- C++ -*-===//
+
+#ifndef GCOMP_LIB_DRIVER_INVOCATION_H
+#define GCOMP_LIB_DRIVER_INVOCATION_H
+
+#include "Compilation.h"
+#include "gcomp/Runtime/gcomp_context.h"
+#include "gcomp/Target/LoadedModel.h"
+
+struct gcomp_pool;
+
+namespace gcomp {
+
+/// What `run` and `bench` share. The steps are taken in order.
+class Invocation {
+public:
+  Invocation(Compilation &compilation, CallOptions options)
+      : compilation(compilation), options(std::move(options)) {}
+  Invocation(const Invocation &) = delete;
+  Invocation &operator=(const Invocation &) = delete;
+  ~Invocation() { stopThreads(); }
+
+  /// Imports the model, finds the entry and reads the --input files.
+  llvm::Error readInputs();
+  /// The positions of the inputs and states that have no value yet.
+  llvm::SmallVector<size_t> getMissingInputs() const;
+  void setInput(size_t position, const graph::HostTensor &value) {
+    inputs[position] = value;
+  }
+  /// Compiles the model and links it into this process.
+  llvm::Error load();
+  /// Copies the inputs into their buffers, which also resets the states.
+  void fillBuffers();
+  int32_t call() {
+    return model->call(entryNumber, pointers.data(),
+                       workspace->getBufferStart(), &context);
+  }
+
+  /// Further calls run on the calling thread.
+  void stopThreads();
+
+  /// The error that a status stands for, or success.
+  llvm::Error check(int32_t status) const;
+  const Interface::Entry &getEntry() const {
+    return compilation.getInterface().entries[entryNumber];
+  }
+  /// A view of a buffer's present contents.
+  graph::HostTensor getBuffer(size_t position) const;
+  gcomp_context &getContext() { return context; }
+  size_t getWorkspaceBytes() const { return workspace->getBufferSize(); }
+  int64_t getWeightBytes() const { return weightBytes; }
+
+private:
+  llvm::Error findEntry();
+  llvm::Error readInput(llvm::StringRef argument);
+  llvm::Error allocate();
+
+  Compilation &compilation;
+  CallOptions options;
+  int32_t entryNumber = 0;
+  /// These three have an element for each of the entry's buffers.
+  std::vector<std::optional<graph::HostTensor>> inputs;
+  std::vector<std::unique_ptr<llvm::WritableMemoryBuffer>> buffers;
+  std::vector<void *> pointers;
+  std::unique_ptr<llvm::WritableMemoryBuffer> workspace;
+  std::optional<LoadedModel> model;
+  int64_t weightBytes = 0;
+  gcomp_pool *pool = nullptr;
+  gcomp_context context = {};
+};
+
+} // namespace gcomp
+
+#endif // GCOMP_LIB_DRIVER_INVOCATION_H

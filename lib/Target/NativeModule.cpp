@@ -1,0 +1,181 @@
+//===- NativeModule.cpp - From the LLVM dialect to machine code -----------===//
+
+#include "gcomp/Target/NativeModule.h"
+
+#include "Optimize.h"
+#include "Runtime.h"
+#include "Weights.h"
+#include "gcomp/Target/Interface.h"
+#include "gcomp/Target/Target.h"
+
+#include "mlir/Target/LLVMIR/Dialect/Builtin/BuiltinToLLVMIRTranslation.h"
+#include "mlir/Target/LLVMIR/Dialect/LLVMIR/LLVMToLLVMIRTranslation.h"
+#include "mlir/Target/LLVMIR/Export.h"
+#include "llvm/IR/DiagnosticHandler.h"
+#include "llvm/IR/DiagnosticInfo.h"
+#include "llvm/IR/DiagnosticPrinter.h"
+#include "llvm/IR/LegacyPassManager.h"
+#include "llvm/IR/Module.h"
+#include "llvm/Support/FormatVariadic.h"
+#include "llvm/Target/TargetMachine.h"
+
+using namespace llvm;
+
+namespace gcomp {
+namespace {
+
+/// A call may use 64 KiB of stack. The rest is for the runtime and for libm.
+constexpr uint64_t maxStackBytes = uint64_t{56} << 10;
+
+/// Collects the back end's errors, and the size of every stack frame.
+struct BackendReport : DiagnosticHandler {
+  bool handleDiagnostics(const DiagnosticInfo &info) override {
+    if (const auto *stack = dyn_cast<DiagnosticInfoStackSize>(&info)) {
+      StringRef name = stack->getFunction().getName();
+      Frame &largest = name.split('.').second.starts_with(entryPrefix)
+                           ? largestEntry
+                           : largestKernel;
+      if (stack->getStackSize() > largest.bytes)
+        largest = {stack->getStackSize(), name.str()};
+    } else if (info.getSeverity() == DS_Error && firstError.empty()) {
+      raw_string_ostream os(firstError);
+      DiagnosticPrinterRawOStream printer(os);
+      info.print(printer);
+    }
+    return true;
+  }
+
+  Error takeError() const {
+    if (!firstError.empty())
+      return createStringError("LLVM cannot generate code: " + firstError);
+    uint64_t bytes = largestEntry.bytes + largestKernel.bytes;
+    if (bytes <= maxStackBytes)
+      return Error::success();
+    const Frame &worst =
+        largestEntry.bytes > largestKernel.bytes ? largestEntry : largestKernel;
+    return createStringError(
+        formatv("a call would need {0} bytes of stack, mostly for '{1}', and "
+                "the limit is {2}; try a lower --unroll-budget or --no-fusion",
+                bytes, worst.function, maxStackBytes));
+  }
+
+  struct Frame {
+    uint64_t bytes = 0;
+    std::string function;
+  };
+  Frame largestEntry, largestKernel;
+  std::string firstError;
+};
+
+} // namespace
+
+/// The baseline plus the chosen features, rather than the CPU by name: that
+/// would enable extensions which the run-time check does not know.
+static void setKernelTarget(Function &function, const Target &target) {
+  function.addFnAttr("target-cpu", target.getBaselineCpu());
+  function.addFnAttr("target-features", target.getFeatureString());
+  // As a tuning, "x86-64" means the processors of 2003.
+  bool isBaseline = target.getCpu() == target.getBaselineCpu();
+  function.addFnAttr("tune-cpu", isBaseline ? "generic" : target.getCpu());
+  if (target.getIsa() == Isa::AVX512) {
+    function.addFnAttr("min-legal-vector-width", "512");
+    function.addFnAttr("prefer-vector-width", "512");
+  }
+}
+
+void registerTranslations(mlir::DialectRegistry &registry) {
+  mlir::registerBuiltinDialectTranslation(registry);
+  mlir::registerLLVMDialectTranslation(registry);
+}
+
+NativeModule::NativeModule() = default;
+NativeModule::NativeModule(NativeModule &&) noexcept = default;
+NativeModule &NativeModule::operator=(NativeModule &&) noexcept = default;
+NativeModule::~NativeModule() = default;
+
+Expected<NativeModule> NativeModule::translate(mlir::ModuleOp program,
+                                               ProgramLayout layout,
+                                               const Interface &interface,
+                                               const Target &target,
+                                               bool optimize) {
+  NativeModule result;
+  result.layout = std::move(layout);
+  result.optimize = optimize;
+  result.machine = target.createMachine(optimize);
+  result.context = std::make_unique<LLVMContext>();
+
+  // Translation derives the alignment of loads and stores from the layout.
+  DataLayout dataLayout = result.machine->createDataLayout();
+  program->setAttr("llvm.data_layout",
+                   mlir::StringAttr::get(program.getContext(),
+                                         dataLayout.getStringRepresentation()));
+  result.module =
+      mlir::translateModuleToLLVMIR(program, *result.context, interface.prefix);
+  if (!result.module)
+    return createStringError("the program does not translate to LLVM IR");
+
+  Module &module = *result.module;
+  module.setTargetTriple(target.getTriple());
+  module.setPICLevel(PICLevel::BigPIC);
+  for (Function &function : module)
+    if (!function.isDeclaration())
+      setKernelTarget(function, target);
+  if (Error error = declareWeights(module, result.layout))
+    return error;
+  addRuntime(module, interface, result.layout, target);
+  for (Function &function : module) {
+    if (function.isDeclaration())
+      continue;
+    function.setDoesNotThrow();
+    function.setUWTableKind(UWTableKind::Async);
+  }
+  return result;
+}
+
+void NativeModule::runPasses() { optimizeModule(*module, *machine, optimize); }
+
+void NativeModule::emitLLVM(raw_ostream &os) {
+  embedWeights(*module, layout);
+  module->print(os, /*AAW=*/nullptr);
+}
+
+Expected<SmallVector<char, 0>> NativeModule::emitCode(bool assembly) {
+  auto handler = std::make_unique<BackendReport>();
+  const BackendReport &report = *handler;
+  context->setDiagnosticHandler(std::move(handler));
+  for (Function &function : *module)
+    if (!function.isDeclaration())
+      function.addFnAttr("warn-stack-size", "0");
+
+  SmallVector<char, 0> code;
+  raw_svector_ostream os(code);
+  legacy::PassManager passes;
+  machine->addPassesToEmitFile(passes, os, /*DwoOut=*/nullptr,
+                               assembly ? CodeGenFileType::AssemblyFile
+                                        : CodeGenFileType::ObjectFile);
+  passes.run(*module);
+  if (Error error = report.takeError())
+    return error;
+  return code;
+}
+
+Expected<SmallVector<char, 0>> NativeModule::emitAssembly() {
+  embedWeights(*module, layout);
+  return emitCode(/*assembly=*/true);
+}
+
+Expected<SmallVector<char, 0>> NativeModule::emitObject() {
+  reserveWeightSection(*module, layout);
+  return emitCode(/*assembly=*/false);
+}
+
+void NativeModule::writeObject(MutableArrayRef<char> object,
+                               raw_ostream &os) const {
+  writeWithWeights(object, *module, layout, os);
+}
+
+Expected<SmallVector<char, 0>> NativeModule::emitObjectWithoutWeights() {
+  return emitCode(/*assembly=*/false);
+}
+
+} // namespace gcomp

@@ -1,0 +1,185 @@
+//===- Runtime.cpp - The C interface around a program ---------------------===//
+//
+// The logic is in Runtime/*.ll. This file adds the tables that describe one
+// model, and a function per entry that lists its parameters for `model_call`.
+//
+//===----------------------------------------------------------------------===//
+
+#include "Runtime.h"
+
+#include "X86Features.h"
+#include "gcomp/Codegen/Program.h"
+#include "gcomp/Target/Interface.h"
+#include "gcomp/Target/Target.h"
+
+#include "llvm/AsmParser/Parser.h"
+#include "llvm/IR/IRBuilder.h"
+#include "llvm/IR/Module.h"
+#include "llvm/Linker/Linker.h"
+#include "llvm/Support/SourceMgr.h"
+
+#include <array>
+
+using namespace llvm;
+
+namespace gcomp {
+
+static constexpr StringLiteral commonSource =
+#include "Common.ll.inc"
+    ;
+static constexpr StringLiteral x86Source =
+#include "X86.ll.inc"
+    ;
+static constexpr StringLiteral aarch64Source =
+#include "AArch64.ll.inc"
+    ;
+
+/// What the public functions start with in those sources.
+static constexpr StringLiteral sourcePrefix = "model_";
+
+static void linkSources(Module &module) {
+  bool isX86 = module.getTargetTriple().isX86();
+  std::string text = (commonSource + (isX86 ? x86Source : aarch64Source)).str();
+  SMDiagnostic error;
+  // The parser tells types, values and labels apart by name.
+  module.getContext().setDiscardValueNames(false);
+  auto runtime = std::make_unique<Module>("runtime", module.getContext());
+  runtime->setTargetTriple(module.getTargetTriple());
+  runtime->setDataLayout(module.getDataLayout());
+  if (parseAssemblyInto(MemoryBufferRef(text, "runtime"), runtime.get(),
+                        /*Index=*/nullptr, error) ||
+      Linker::linkModules(module, std::move(runtime)))
+    reportFatalInternalError("the runtime is invalid: " + error.getMessage() +
+                             " in '" + error.getLineContents() + "'");
+}
+
+static GlobalVariable *createConstant(Module &module, Constant *value) {
+  auto *global =
+      new GlobalVariable(module, value->getType(), /*isConstant=*/true,
+                         GlobalValue::PrivateLinkage, value);
+  global->setUnnamedAddr(GlobalValue::UnnamedAddr::Global);
+  return global;
+}
+
+/// Gives one of the sources' external constants its value.
+static void define(Module &module, StringRef name, Constant *value) {
+  GlobalVariable *declared = module.getNamedGlobal(("gcomp." + name).str());
+  declared->replaceAllUsesWith(createConstant(module, value));
+  declared->eraseFromParent();
+}
+
+static Constant *getRequiredBits(LLVMContext &context, const Target &target) {
+  std::array<uint32_t, x86::WordCount> words = {};
+  for (const x86::Feature &feature : x86::features)
+    if (target.hasFeature(feature.name))
+      words[feature.word] |= uint32_t{1} << feature.bit;
+  if (target.hasFeature("avx"))
+    words[x86::Xcr0] |= x86::avxState;
+  if (target.hasFeature("avx512f"))
+    words[x86::Xcr0] |= x86::avx512State;
+  return ConstantDataVector::get(context, ArrayRef<uint32_t>(words));
+}
+
+static void defineEntries(Module &module, const Interface &interface) {
+  IRBuilder<> builder(module.getContext());
+  auto *rowType = StructType::get(builder.getPtrTy(), builder.getInt64Ty(),
+                                  builder.getPtrTy());
+  SmallVector<Constant *> rows;
+  for (const Interface::Entry &entry : interface.entries) {
+    Function *function = module.getFunction((entryPrefix + entry.name).str());
+    assert(function && "code generation defines every entry");
+    // It may need more than the baseline, and must see the thread state set.
+    function->addFnAttr(Attribute::NoInline);
+    SmallVector<uint8_t> needed;
+    for (const Interface::Buffer &buffer : entry.buffers)
+      needed.push_back(buffer.type.getNumElements() > 0);
+    Constant *flags = createConstant(
+        module, ConstantDataArray::get(module.getContext(), needed));
+    rows.push_back(ConstantStruct::get(
+        rowType, {function, builder.getInt64(needed.size()), flags}));
+  }
+  define(module, "entry_count", builder.getInt32(rows.size()));
+  define(module, "entries",
+         ConstantArray::get(ArrayType::get(rowType, rows.size()), rows));
+}
+
+static void defineTables(Module &module, const Interface &interface,
+                         const ProgramLayout &layout, const Target &target) {
+  LLVMContext &context = module.getContext();
+  IRBuilder<> builder(context);
+  define(module, "arena_bytes", builder.getInt64(layout.arenaBytes));
+  define(module, "scratch_bytes", builder.getInt64(layout.scratchBytes));
+  define(module, "alignment", builder.getInt64(bufferAlignment));
+  define(module, "workspace_base_bytes",
+         builder.getInt64(getWorkspaceBaseBytes(layout)));
+  define(module, "info",
+         ConstantDataArray::getString(context,
+                                      formatModelInfo(interface, target)));
+
+  SmallVector<Constant *> messages;
+  for (const std::string &message : layout.assertMessages)
+    messages.push_back(
+        createConstant(module, ConstantDataArray::getString(context, message)));
+  define(module, "assert_count", builder.getInt32(messages.size()));
+  define(module, "assert_messages",
+         ConstantArray::get(ArrayType::get(builder.getPtrTy(), messages.size()),
+                            messages));
+
+  if (target.getTriple().isX86())
+    define(module, "required_bits", getRequiredBits(context, target));
+  defineEntries(module, interface);
+}
+
+static void nameSymbols(Module &module, const Interface &interface) {
+  // In two steps, since one function's new name may be another's old one.
+  SmallVector<std::pair<Function *, std::string>> names;
+  for (Function &function : module) {
+    if (function.isDeclaration())
+      continue;
+    StringRef name = function.getName();
+    bool isPublic =
+        function.hasExternalLinkage() && name.consume_front(sourcePrefix);
+    name.consume_front("gcomp.");
+    if (!isPublic)
+      function.setLinkage(GlobalValue::InternalLinkage);
+    // Another library's model of the same name must not stand in for this one.
+    function.setDSOLocal(true);
+    names.emplace_back(&function,
+                       interface.prefix + (isPublic ? "_" : ".") + name.str());
+    function.setName("");
+  }
+  for (auto &[function, name] : names)
+    function->setName(name);
+}
+
+static void addRunFunction(Function &call, const Interface::Entry &entry,
+                           uint32_t number) {
+  IRBuilder<> builder(call.getContext());
+  Type *pointer = builder.getPtrTy();
+  unsigned count = entry.buffers.size();
+  auto *type = FunctionType::get(builder.getInt32Ty(),
+                                 SmallVector<Type *>(count + 2, pointer),
+                                 /*isVarArg=*/false);
+  Function *run = Function::Create(type, GlobalValue::ExternalLinkage,
+                                   entry.symbol, call.getParent());
+  builder.SetInsertPoint(BasicBlock::Create(call.getContext(), "", run));
+  Value *buffers = builder.CreateAlloca(ArrayType::get(pointer, count));
+  for (unsigned i = 0; i < count; ++i)
+    builder.CreateStore(run->getArg(i),
+                        builder.CreateConstGEP1_32(pointer, buffers, i));
+  builder.CreateRet(
+      builder.CreateCall(&call, {builder.getInt32(number), buffers,
+                                 run->getArg(count), run->getArg(count + 1)}));
+}
+
+void addRuntime(Module &module, const Interface &interface,
+                const ProgramLayout &layout, const Target &target) {
+  linkSources(module);
+  defineTables(module, interface, layout, target);
+  nameSymbols(module, interface);
+  Function *call = module.getFunction(interface.prefix + "_call");
+  for (auto [number, entry] : enumerate(interface.entries))
+    addRunFunction(*call, entry, number);
+}
+
+} // namespace gcomp

@@ -1,0 +1,24 @@
+//===- Runtime.h - The C interface around a program -------------*- C++ -*-===//
+
+#ifndef GCOMP_LIB_TARGET_RUNTIME_H
+#define GCOMP_LIB_TARGET_RUNTIME_H
+
+namespace llvm {
+class Module;
+} // namespace llvm
+
+namespace gcomp {
+
+class Target;
+struct Interface;
+struct ProgramLayout;
+
+/// Defines `launchSymbol` and the functions that the header declares, which are
+/// then the only global definitions. Local symbols get the prefix too, so that
+/// a profile tells models apart.
+void addRuntime(llvm::Module &module, const Interface &interface,
+                const ProgramLayout &layout, const Target &target);
+
+} // namespace gcomp
+
+#endif // GCOMP_LIB_TARGET_RUNTIME_H

@@ -1,0 +1,25 @@
+# Bash completion for gcomp. The options come from its --help.
+
+_gcomp() {
+  local word=${COMP_WORDS[COMP_CWORD]} command=() choices=
+  case ${COMP_WORDS[1]} in
+  run | bench | inspect) command=("${COMP_WORDS[1]}") ;;
+  esac
+  case ${COMP_WORDS[COMP_CWORD - 1]} in
+  --emit) choices="obj so asm llvm mlir json dot" ;;
+  --target) choices="x86_64-linux-gnu aarch64-linux-gnu" ;;
+  --cpu) choices="native x86-64 x86-64-v2 x86-64-v3 x86-64-v4 generic" ;;
+  *)
+    if [[ $word == -* ]]; then
+      choices=$("$1" "${command[@]}" --help |
+        sed -n 's/^  \(-[^ ]*\).*/\1/p' | tr , ' ')
+    elif [ "$COMP_CWORD" = 1 ]; then
+      choices="run bench inspect"
+      mapfile -t COMPREPLY < <(compgen -f -- "$word")
+    fi
+    ;;
+  esac
+  mapfile -t -O ${#COMPREPLY[@]} COMPREPLY < <(compgen -W "$choices" -- "$word")
+}
+
+complete -o default -o filenames -F _gcomp gcomp

@@ -1,0 +1,134 @@
+"""An installed gcomp under real Make and CMake, its man page and completion."""
+
+import os
+import platform
+import re
+import shutil
+
+import numpy as np
+import pytest
+from harness import GCOMP, ROOT, execute, gcomp
+from programs import EXAMPLES, MLP, MLP_MAIN, MLP_OUTPUT, write_weighted_model
+
+DOUBLED_WEIGHTS = np.float32([[2, -2, 1], [4, 0, -6]])
+DOUBLED_OUTPUT = "y = [10.5, 0, 0]\n"
+
+
+@pytest.fixture(scope="module")
+def prefix(tmp_path_factory):
+    """An installation, moved away from where it was installed."""
+    folder = tmp_path_factory.mktemp("install")
+    execute("cmake", "--install", GCOMP.parents[1], "--prefix", folder / "first")
+    return (folder / "first").rename(folder / "usr")
+
+
+@pytest.fixture
+def make(prefix, tmp_path):
+    environment = {**os.environ, "PATH": f"{prefix / 'bin'}:{os.environ['PATH']}"}
+    return lambda *words: execute("make", *words, cwd=tmp_path, env=environment).stdout
+
+
+def test_mlp_example(tmp_path, make):
+    for name in ["Makefile", "main.c", "model.json"]:
+        shutil.copy(EXAMPLES / "mlp" / name, tmp_path)
+    assert make("-s", "run") == MLP_OUTPUT
+
+
+def test_make_rebuilds_when_needed_and_only_then(tmp_path, make):
+    folder = tmp_path / "deep" / "down"
+    folder.mkdir(parents=True)
+    source = write_weighted_model(folder, "old weights.npy", stem="net")
+    (tmp_path / "main.c").write_text(MLP_MAIN.read_text().replace("model.h", "net.h"))
+    (tmp_path / "Makefile").write_text(
+        "include $(shell gcomp --print-include-dir)/gcomp.mk\n"
+        "CFLAGS = -Ideep/down\n"
+        "LDLIBS = -lm\n"
+        "main: main.o deep/down/net.o\n"
+        "main.o: deep/down/net.h\n"
+        "deep/down/net.o: GCOMPFLAGS += --name model\n"
+    )
+
+    def rebuild(expected):
+        log = make("-j4")
+        assert log.count("gcomp 'deep") == 1 and "main.c" in log
+        assert execute(tmp_path / "main").stdout == expected
+        assert "'main' is up to date" in make("-j4")
+
+    rebuild(MLP_OUTPUT)
+    np.save(folder / "old weights.npy", DOUBLED_WEIGHTS)
+    rebuild(DOUBLED_OUTPUT)
+    (folder / "old weights.npy").unlink()
+    write_weighted_model(folder, "new.npy", stem=source.stem)
+    rebuild(MLP_OUTPUT)
+    (folder / "net.h").unlink()
+    make()
+    assert (folder / "net.h").exists()
+
+
+def configure(folder, prefix, call, *options):
+    (folder / "CMakeLists.txt").write_text(f"""
+        cmake_minimum_required(VERSION 3.20)
+        project(app C)
+        find_package(gcomp 0.1 REQUIRED)
+        gcomp_add_model({call})
+        add_executable(app "{MLP_MAIN}")
+        target_link_libraries(app PRIVATE net gcomp::pool)
+    """)
+    build = folder / "build"
+    execute("cmake", folder, "-B", build, f"-DCMAKE_PREFIX_PATH={prefix}", *options)
+    return build
+
+
+@pytest.mark.parametrize("generator", ["Ninja", "Unix Makefiles"])
+def test_cmake_rebuilds_when_needed_and_only_then(tmp_path, prefix, generator):
+    folder = tmp_path / "my app"
+    folder.mkdir()
+    write_weighted_model(folder, "größe 1.npy")
+    build = configure(folder, prefix, "net model.json NAME model", "-G", generator)
+
+    def compiles():
+        return "Compiling model" in execute("cmake", "--build", build, "-j4").stdout
+
+    assert compiles()
+    assert execute(build / "app").stdout == MLP_OUTPUT
+    assert not compiles()
+    np.save(folder / "größe 1.npy", DOUBLED_WEIGHTS)
+    assert compiles()
+    assert execute(build / "app").stdout == DOUBLED_OUTPUT
+
+
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="crosses from x86-64")
+def test_cmake_follows_a_cross_toolchain(tmp_path, prefix):
+    build = configure(
+        tmp_path,
+        prefix,
+        f'net "{MLP[0]}" NAME model CPU cortex-a72 OPTIONS --dim batch=1',
+        "-DCMAKE_SYSTEM_NAME=Linux",
+        "-DCMAKE_C_COMPILER=aarch64-linux-gnu-gcc",
+        "-DCMAKE_EXE_LINKER_FLAGS=-static",
+    )
+    execute("cmake", "--build", build)
+    assert execute("qemu-aarch64", build / "app").stdout == MLP_OUTPUT
+
+
+def complete(prefix, *words):
+    script = 'source "$0"; COMP_WORDS=("$@"); COMP_CWORD=$(($# - 1)); _gcomp "$1"'
+    completion = prefix / "share" / "bash-completion" / "completions" / "gcomp"
+    listing = script + '; echo "${COMPREPLY[@]}"'
+    return execute("bash", "-c", listing, completion, GCOMP, *words).stdout.split()
+
+
+def test_completion(prefix):
+    assert complete(prefix, "insp") == ["inspect"]
+    assert complete(prefix, "m.onnx", "--emit", "o") == ["obj"]
+    assert complete(prefix, "m.onnx", "-M") == ["-MD", "-MF", "-MP"]
+    assert complete(prefix, "bench", "--pro") == ["--profile"]
+
+
+@pytest.mark.parametrize("command", [[], ["run"], ["bench"], ["inspect"]], ids=str)
+def test_every_option_is_documented(prefix, command):
+    options = complete(prefix, *command, "-")
+    assert "--dim" in options and "--dim" in gcomp(*command, "--help").stdout
+    man_page = (prefix / "share/man/man1/gcomp.1").read_text().replace("\\-", "-")
+    for text in [man_page, (ROOT / "docs" / "command-line.md").read_text()]:
+        assert set(options) <= set(re.findall(r"-[-A-Za-z]+", text))

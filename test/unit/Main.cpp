@@ -1,0 +1,4 @@
+//===- Main.cpp - Runs the unit tests -------------------------------------===//
+
+#define CATCH_CONFIG_MAIN
+#include <catch2/catch.hpp>

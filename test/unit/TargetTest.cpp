@@ -1,0 +1,136 @@
+//===- TargetTest.cpp - Targets, names and the runtime --------------------===//
+
+#include "gcomp/Target/Target.h"
+#include "gcomp/Runtime/gcomp_context.h"
+#include "gcomp/Target/CNames.h"
+#include "gcomp/Target/Interface.h"
+#include "gcomp/Target/LoadedModel.h"
+#include "gcomp/Target/NativeModule.h"
+
+#include "mlir/Parser/Parser.h"
+#include "llvm/Object/ObjectFile.h"
+
+#include <catch2/catch.hpp>
+
+#include <array>
+
+using namespace gcomp;
+using llvm::cantFail;
+
+namespace {
+
+/// Task i writes weight i to its buffer, and fails with that as its status.
+constexpr llvm::StringLiteral program = R"(
+llvm.mlir.global external constant @gcomp.weights() : !llvm.array<0 x i8>
+llvm.func @gcomp.launch(!llvm.ptr, !llvm.ptr, !llvm.ptr, i32, !llvm.ptr) -> i32
+llvm.func internal @copy(%args: !llvm.ptr, %scratch: !llvm.ptr, %task: i32,
+                         %count: i32) -> i32 {
+  %weights = llvm.mlir.addressof @gcomp.weights : !llvm.ptr
+  %from = llvm.getelementptr %weights[%task] : (!llvm.ptr, i32) -> !llvm.ptr, i32
+  %value = llvm.load %from : !llvm.ptr -> i32
+  %y = llvm.load %args : !llvm.ptr -> !llvm.ptr
+  %to = llvm.getelementptr %y[%task] : (!llvm.ptr, i32) -> !llvm.ptr, i32
+  llvm.store %value, %to : i32, !llvm.ptr
+  llvm.return %value : i32
+}
+llvm.func @entry.main(%buffers: !llvm.ptr, %arena: !llvm.ptr,
+                      %frame: !llvm.ptr) -> i32 {
+  %kernel = llvm.mlir.addressof @copy : !llvm.ptr
+  %three = llvm.mlir.constant(3 : i32) : i32
+  %name = llvm.mlir.zero : !llvm.ptr
+  %status = llvm.call @gcomp.launch(%frame, %kernel, %buffers, %three, %name)
+      : (!llvm.ptr, !llvm.ptr, !llvm.ptr, i32, !llvm.ptr) -> i32
+  llvm.return %status : i32
+})";
+
+constexpr std::array<int32_t, 2> weights = {256, 3};
+
+NativeModule buildProgram(const Target &target) {
+  mlir::DialectRegistry registry;
+  registerTranslations(registry);
+  mlir::MLIRContext context(registry, mlir::MLIRContext::Threading::DISABLED);
+  auto module = mlir::parseSourceString<mlir::ModuleOp>(program, &context);
+  auto type = mlir::RankedTensorType::get(4, mlir::IntegerType::get(&context, 32));
+  Interface interface{
+      "m", {{"main", "m_run", {{"y", Interface::Role::Output, type, "y"}}}}};
+  ProgramLayout layout;
+  layout.scratchBytes = 128;
+  layout.weights = {
+      {4, {reinterpret_cast<const char *>(weights.data()), sizeof weights}}};
+  layout.weightBytes = 16;
+  layout.assertMessages = {"too hot"};
+  NativeModule native = cantFail(
+      NativeModule::translate(*module, layout, interface, target, true));
+  native.runPasses();
+  return native;
+}
+
+} // namespace
+
+TEST_CASE("a CPU gets the widest instruction set that it has in full") {
+  auto getIsa = [](llvm::StringRef triple, llvm::StringRef cpu) {
+    return cantFail(Target::select(triple, cpu)).getIsa();
+  };
+  CHECK(getIsa("x86_64-linux-gnu", "") == Isa::SSE2);
+  CHECK(getIsa("x86_64", "sandybridge") == Isa::SSE2);
+  CHECK(getIsa("x86-64", "x86-64-v3") == Isa::AVX2);
+  CHECK(getIsa("x86_64", "knl") == Isa::AVX2);
+  CHECK(getIsa("x86_64", "x86-64-v4") == Isa::AVX512);
+  CHECK(getIsa("x86_64", "znver4") == Isa::AVX512);
+  CHECK(getIsa("arm64", "neoverse-v1") == Isa::NEON);
+}
+
+TEST_CASE("parameters avoid each other, keywords and macros") {
+  NameScope scope;
+  CHECK(scope.claimParameter("a.b") == "a_b");
+  CHECK(scope.claimParameter("a_b_2") == "a_b_2");
+  CHECK(scope.claimParameter("a_b") == "a_b_3");
+  CHECK(scope.claimParameter("größe") == "gr__e");
+  CHECK(scope.claimParameter("0") == "_0");
+  CHECK(scope.claimParameter("") == "_");
+  CHECK(scope.claimParameter("NULL") == "null");
+  CHECK(scope.claimParameter("Int") == "int_2");
+  CHECK(scope.claimParameter("size_t") == "size_t_2");
+}
+
+TEST_CASE("a launch runs no more tasks than it may, and keeps the worst status") {
+  NativeModule native = buildProgram(cantFail(Target::select("", "")));
+  LoadedModel model = cantFail(LoadedModel::load(
+      cantFail(native.emitObjectWithoutWeights()), native.getLayout(), "m"));
+  std::vector<char> workspace(model.getWorkspaceSize(8));
+  CHECK(workspace.size() == 64 + 8 * 128);
+  std::array<int32_t, 4> y = {-1, -1, -1, -1};
+  void *buffers[] = {y.data()};
+
+  gcomp_context context = {};
+  context.threads = 8;
+  CHECK(model.call(0, buffers, workspace.data(), &context) == GCOMP_OK);
+  CHECK(y == std::array{0, -1, -1, -1});
+
+  context.parallel = [](void *, gcomp_task task, void *arg, int32_t count) {
+    for (int32_t i = 0; i < count; ++i)
+      task(arg, i);
+  };
+  CHECK(model.call(0, buffers, workspace.data(), &context) == 256);
+  CHECK(y == std::array{0, 256, 3, -1});
+  CHECK(model.getError(256) == std::string("too hot"));
+  CHECK(model.getError(257) == std::string("unknown status"));
+  CHECK(model.getError(-1) == std::string("unknown status"));
+}
+
+TEST_CASE("the weights of an object are a section with zeros in its gaps") {
+  const char *triple = GENERATE("x86_64", "aarch64");
+  NativeModule native = buildProgram(cantFail(Target::select(triple, "")));
+  llvm::SmallVector<char, 0> code = cantFail(native.emitObject());
+  std::string bytes;
+  llvm::raw_string_ostream os(bytes);
+  native.writeObject(code, os);
+
+  auto object = cantFail(llvm::object::ObjectFile::createObjectFile(
+      llvm::MemoryBufferRef(bytes, "m.o")));
+  std::string contents;
+  for (llvm::object::SectionRef section : object->sections())
+    if (cantFail(section.getName()) == ".rodata.m.weights")
+      contents = cantFail(section.getContents());
+  CHECK(contents == std::string("\0\0\0\0\0\1\0\0\3\0\0\0\0\0\0\0", 16));
+}
