@@ -1,0 +1,1 @@
+"""Seeded random graphs, and a NumPy interpreter that says what they give."""

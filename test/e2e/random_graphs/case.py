@@ -1,0 +1,112 @@
+"""One random graph with its inputs, and the check of compiled code against it."""
+
+import itertools
+from dataclasses import dataclass
+
+import numpy as np
+
+from .control_steps import CONTROL_STEPS, finish
+from .interpreter import interpret
+from .scope import World
+from .tensor_ops import Undecided
+from .tensor_steps import FAMILIES
+
+MAX_DEPTH = 3
+# Keeps a compile to a second or two.
+MAX_NAMES = 130
+
+
+@dataclass
+class Case:
+    document: dict
+    inputs: dict
+    # By input, the output that replaces it.
+    states: dict
+
+    @property
+    def main(self):
+        return self.document["functions"][0]
+
+    @property
+    def flags(self):
+        return [f"--state={name}={output}" for name, output in self.states.items()]
+
+    def expect(self):
+        """The bounded outputs by name, in the order of the C parameters."""
+        names = list(self.main["outputs"])
+        results = dict(zip(names, interpret(self.document, self.inputs), strict=True))
+        inputs = [parameter["name"] for parameter in self.main["inputs"]]
+        in_place = [self.states[name] for name in inputs if name in self.states]
+        for name in in_place:
+            names.remove(name)
+        return [(name, results[name]) for name in in_place + names]
+
+
+def check(expected, outputs):
+    for (name, wanted), found in zip(expected, outputs, strict=True):
+        assert (found.dtype, found.shape) == (wanted.dtype, wanted.shape), name
+        wrong = wanted.wrong(found)
+        if wrong.any():
+            at = tuple(int(i) for i in np.argwhere(wrong)[0])
+            raise AssertionError(
+                f"'{name}' is wrong in {wrong.sum()} of {wrong.size} places; at {at} it "
+                f"is {found[at]}, not {wanted.value[at]} within {wanted.bound[at]:.2g}"
+            )
+
+
+def build(world):
+    random = world.random
+    steps = dict(random.sample(sorted(FAMILIES["elementwise"].items(), key=name_of), 4))
+    for family in random.sample(list(FAMILIES), random.choice([1, 2, 2, 3, 6])):
+        steps |= FAMILIES[family]
+    control = random.choice([0, 0, 0.15, 0.35])
+
+    def has_room():
+        return int(world.graph.fresh_name()[1:]) < MAX_NAMES
+
+    def draw(weights):
+        return random.choices(list(weights), list(weights.values()))[0]
+
+    def grow(scope, count=None):
+        for _ in range(count or random.randint(1, 3)):
+            if not has_room():
+                break
+            if scope.depth < MAX_DEPTH and scope.chance(control):
+                made = draw(CONTROL_STEPS)(scope, grow)
+            else:
+                made = [draw(steps)(scope)]
+            for x in made:
+                scope.keep(x)
+        return scope
+
+    root = grow(world.root, random.randint(6, 24))
+    # Most values that nothing uses become outputs, and so do a few others.
+    used = {x for node in root.body.data["nodes"] for x in node["inputs"]}
+    outputs = [x for x in root.tensors if root.chance(0.06 if x in used else 0.9)]
+    outputs = outputs or [root.pick()]
+
+    count = min(len(world.inputs), random.choice([0, 0, 1, 3]))
+    in_place = random.sample(list(world.inputs), count)
+    root.tensors += in_place
+    finish(root, [root[name] for name in in_place])
+    states = dict(zip(in_place, root.body.data["outputs"], strict=True))
+    root.body.output(*outputs)
+    return Case(world.graph.document, world.inputs, states)
+
+
+def name_of(item):
+    return item[0].__name__
+
+
+def generate(seed):
+    """The seed's case and its expected outputs, of which most must be decided."""
+    for attempt in itertools.count():
+        try:
+            with np.errstate(all="ignore"):
+                case = build(World(f"{seed}.{attempt}"))
+            expected = case.expect()
+        except Undecided:
+            continue
+        vague = [(x.bound > 0.25).mean() for _, x in expected if x.value.size]
+        if vague and np.mean(vague) < 0.1:
+            return case, expected
