@@ -79,8 +79,8 @@ static Error inventInputs(Invocation &invocation) {
   int32_t status = GCOMP_OK;
   for (int integer : {1, 0}) {
     for (size_t i : missing)
-      invocation.setInput(
-          i, inventInput(invocation.getEntry().buffers[i].type, integer, random));
+      invocation.setInput(i, inventInput(invocation.getEntry().buffers[i].type,
+                                         integer, random));
     invocation.fillBuffers();
     status = invocation.call();
     if (status == GCOMP_OK || status == GCOMP_ERROR_CPU || missing.empty())
@@ -250,14 +250,15 @@ static Error benchmark(const CompileOptions &options, const CallOptions &call,
   if (Error error = inventInputs(invocation))
     return error;
   int64_t warmUpCalls = 0;
-  if (Error error =
-          sample(invocation, bench.seconds * warmUpShare, warmUpCalls).takeError())
+  if (Error error = sample(invocation, bench.seconds * warmUpShare, warmUpCalls)
+                        .takeError())
     return error;
   if (Error error = sample(invocation, bench.seconds, results.calls)
                         .moveInto(results.samples))
     return error;
   if (bench.profile)
-    if (Error error = profile(invocation, bench.seconds).moveInto(results.kernels))
+    if (Error error =
+            profile(invocation, bench.seconds).moveInto(results.kernels))
       return error;
 
   if (bench.json)

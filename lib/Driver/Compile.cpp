@@ -163,17 +163,19 @@ static Error compile(const CompileOptions &options,
   Compilation compilation(options);
   if (Error error = compilation.open())
     return error;
-  if (Error error = compilation.import(kind == Kind::MLIR || kind == Kind::JSON))
+  if (Error error =
+          compilation.import(kind == Kind::MLIR || kind == Kind::JSON))
     return error;
   if (Error error = checkOverwrites(*outputs, compilation))
     return error;
   std::string rules;
   if (!outputs->depfile.empty())
-    if (Error error = formatDepfile(outputs->main,
-                                    isStream(options.input) ? "" : options.input,
-                                    compilation.getModel().getFilesRead(),
-                                    outputOptions.phonyTargets)
-                          .moveInto(rules))
+    if (Error error =
+            formatDepfile(outputs->main,
+                          isStream(options.input) ? "" : options.input,
+                          compilation.getModel().getFilesRead(),
+                          outputOptions.phonyTargets)
+                .moveInto(rules))
       return error;
 
   std::optional<NativeModule> native;

@@ -48,7 +48,8 @@ Expected<std::string> gcomp::formatDepfile(StringRef target, StringRef model,
 
   std::string text = escape(target, phony, /*isTarget=*/true) + ":";
   for (StringRef path : paths)
-    text += (path == paths.front() ? " " : " \\\n  ") + escape(path, phony, /*isTarget=*/false);
+    text += (path == paths.front() ? " " : " \\\n  ") +
+            escape(path, phony, /*isTarget=*/false);
   text += "\n";
   for (StringRef path : paths)
     if (phony && path != model)

@@ -16,12 +16,13 @@ using Counts = std::map<std::string, int64_t>;
 
 /// `f32[batch,?,3]`.
 static std::string formatDeclaredType(const Tensor &tensor) {
-  std::string element = tensor.element ? graph::formatType(tensor.element) : "?";
+  std::string element =
+      tensor.element ? graph::formatType(tensor.element) : "?";
   if (!tensor.shape)
     return element + "[...]";
   SmallVector<std::string> sizes;
   for (const ModelSummary::Dim &dim : *tensor.shape)
-    sizes.push_back(dim.size >= 0       ? std::to_string(dim.size)
+    sizes.push_back(dim.size >= 0      ? std::to_string(dim.size)
                     : dim.name.empty() ? "?"
                                        : dim.name);
   return element + "[" + join(sizes, ",") + "]";
@@ -68,9 +69,8 @@ static std::string toUTF8(StringRef text) {
 static json::Array describeTensors(ArrayRef<Tensor> tensors) {
   json::Array list;
   for (const Tensor &tensor : tensors) {
-    json::Object entry{{"name", toUTF8(tensor.name)},
-                       {"dtype", nullptr},
-                       {"shape", nullptr}};
+    json::Object entry{
+        {"name", toUTF8(tensor.name)}, {"dtype", nullptr}, {"shape", nullptr}};
     if (tensor.element)
       entry["dtype"] = graph::formatType(tensor.element);
     if (tensor.shape)
@@ -96,13 +96,14 @@ static json::Object describeCounts(const Counts &counts) {
 
 static void printJSON(const Compilation &compilation, raw_ostream &os) {
   const ModelSummary &summary = compilation.getModel().getSummary();
-  json::Object root{{"format", compilation.getModel().getFormat()},
-                    {"inputs", describeTensors(summary.inputs)},
-                    {"outputs", describeTensors(summary.outputs)},
-                    {"dims", json::Array(map_range(summary.dims, toUTF8))},
-                    {"weight_bytes", summary.weightBytes},
-                    {"ops", describeCounts(summary.opCounts)},
-                    {"unsupported_ops", describeCounts(summary.unsupportedOps)}};
+  json::Object root{
+      {"format", compilation.getModel().getFormat()},
+      {"inputs", describeTensors(summary.inputs)},
+      {"outputs", describeTensors(summary.outputs)},
+      {"dims", json::Array(map_range(summary.dims, toUTF8))},
+      {"weight_bytes", summary.weightBytes},
+      {"ops", describeCounts(summary.opCounts)},
+      {"unsupported_ops", describeCounts(summary.unsupportedOps)}};
   if (!compilation.getInterface().entries.empty()) {
     json::Value info = cantFail(json::parse(
         formatModelInfo(compilation.getInterface(), compilation.getTarget())));

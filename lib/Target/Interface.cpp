@@ -18,7 +18,8 @@ static std::vector<Interface::Buffer> listBuffers(func::FuncOp function) {
   for (auto [i, type] : llvm::enumerate(function.getArgumentTypes())) {
     auto name = function.getArgAttrOfType<StringAttr>(i, graph::nameAttr);
     buffers.push_back({name ? name.str() : "input" + std::to_string(i),
-                       Interface::Role::Input, cast<RankedTensorType>(type), ""});
+                       Interface::Role::Input, cast<RankedTensorType>(type),
+                       ""});
   }
   for (auto [i, type] : llvm::enumerate(function.getResultTypes())) {
     auto given = function.getResultAttrOfType<StringAttr>(i, graph::nameAttr);

@@ -114,7 +114,8 @@ Expected<Target> Target::select(StringRef triple, StringRef cpu) {
     target.cpu = target.getBaselineCpu();
   }
   if (target.triple.isX86())
-    target.features = findX86Features(target.triple, native ? "" : target.getCpu());
+    target.features =
+        findX86Features(target.triple, native ? "" : target.getCpu());
   else
     target.features.insert("neon");
   return target;

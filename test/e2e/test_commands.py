@@ -106,7 +106,9 @@ def test_bench(tmp_path):
     result = json.loads(gcomp("bench", *flags, "--json", "--profile").stdout)
     assert result["flops"] == 2 * (10 * 64 * 96 * 96 + 6 * 7 * 7 * 4 * 3 * 3)
     assert 0 < result["min_us"] <= result["median_us"] <= result["p99_us"]
-    assert result["gflops"] == pytest.approx(result["flops"] / result["median_us"] / 1e3)
+    assert result["gflops"] == pytest.approx(
+        result["flops"] / result["median_us"] / 1e3
+    )
     assert result["kernels"][0]["launches"] == 10
     assert sum(kernel["time_us"] for kernel in result["kernels"]) > result["min_us"] / 2
 
@@ -124,13 +126,15 @@ def test_bench_restarts_a_state_that_runs_out(tmp_path):
 
 
 def test_inspect():
-    assert json.loads(gcomp("inspect", MLP[0], "--json").stdout).items() >= {
+    summary = json.loads(gcomp("inspect", MLP[0], "--json").stdout)
+    assert [output["name"] for output in summary.pop("outputs")] == ["y"]
+    assert summary == {
         "format": "JSON graph",
         "inputs": [{"name": "x", "dtype": "f32", "shape": ["batch", 2]}],
         "dims": ["batch"],
         "weight_bytes": 36,
         "ops": {"add": 1, "constant": 2, "matmul": 1, "relu": 1},
         "unsupported_ops": {},
-    }.items()
+    }
     text = gcomp("inspect", MLP[0], "--dim", "batch=7").stdout
     assert "x: f32[batch,2]" in text and "output y: f32[7,3]" in text

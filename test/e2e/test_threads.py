@@ -45,7 +45,9 @@ def test_a_failure_in_any_task_is_reported(build):
 @pytest.mark.parametrize("target", ["native", "aarch64"])
 def test_thread_state_goes_with_the_work(tmp_path, target):
     g = Graph()
-    g.output(g.mul(g.input("a", "f32[524288]"), g.input("b", "f32[524288]"), outputs="y"))
+    g.output(
+        g.mul(g.input("a", "f32[524288]"), g.input("b", "f32[524288]"), outputs="y")
+    )
     model = compile_object(tmp_path, g, "--trace", target=target)
     source = PROGRAMS / "thread_state.c"
     execute(*link(tmp_path, "-O1", "-pthread", source, model, target=target))

@@ -50,7 +50,8 @@ NativeModule buildProgram(const Target &target) {
   registerTranslations(registry);
   mlir::MLIRContext context(registry, mlir::MLIRContext::Threading::DISABLED);
   auto module = mlir::parseSourceString<mlir::ModuleOp>(program, &context);
-  auto type = mlir::RankedTensorType::get(4, mlir::IntegerType::get(&context, 32));
+  auto type =
+      mlir::RankedTensorType::get(4, mlir::IntegerType::get(&context, 32));
   Interface interface{
       "m", {{"main", "m_run", {{"y", Interface::Role::Output, type, "y"}}}}};
   ProgramLayout layout;
@@ -93,7 +94,8 @@ TEST_CASE("parameters avoid each other, keywords and macros") {
   CHECK(scope.claimParameter("size_t") == "size_t_2");
 }
 
-TEST_CASE("a launch runs no more tasks than it may, and keeps the worst status") {
+TEST_CASE(
+    "a launch runs no more tasks than it may, and keeps the worst status") {
   NativeModule native = buildProgram(cantFail(Target::select("", "")));
   LoadedModel model = cantFail(LoadedModel::load(
       cantFail(native.emitObjectWithoutWeights()), native.getLayout(), "m"));

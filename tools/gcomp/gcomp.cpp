@@ -38,8 +38,7 @@ static void addText(CLI::App &app, const std::string &name,
 
 static void addSwitch(CLI::App &app, const std::string &name, bool &value,
                       bool whenGiven, const std::string &text) {
-  app.add_flag_callback(
-      name, [&value, whenGiven] { value = whenGiven; }, text);
+  app.add_flag_callback(name, [&value, whenGiven] { value = whenGiven; }, text);
 }
 
 /// Strictly decimal, whereas CLI11 reads 010 as 8 and lets numbers overflow.
@@ -94,10 +93,10 @@ static void addCompileOptions(CLI::App &app, CompileOptions &options,
           "Default: this one, or the baseline of --target");
   addNumber(app, "-O", level, 0, 3,
             "-O0 gives plain scalar loops, as a reference");
-  addNumber<int64_t>(app, "--unroll-budget", options.controlFlow.unrollBudget,
-                     0, INT64_MAX,
-                     "Nodes that a loop nest may grow by; 0: any (" +
-                         std::to_string(options.controlFlow.unrollBudget) + ")");
+  addNumber<int64_t>(
+      app, "--unroll-budget", options.controlFlow.unrollBudget, 0, INT64_MAX,
+      "Nodes that a loop nest may grow by; 0: any (" +
+          std::to_string(options.controlFlow.unrollBudget) + ")");
   addSwitch(app, "--no-unroll", options.controlFlow.unroll, false,
             "Keep every loop");
   addSwitch(app, "--no-prune-before-inline",
@@ -120,8 +119,7 @@ static void addCompileOptions(CLI::App &app, CompileOptions &options,
 }
 
 static void addOutputOptions(CLI::App &app, OutputOptions &options) {
-  app.add_option("-o", options.path,
-                 "The output; code gets a header beside it")
+  app.add_option("-o", options.path, "The output; code gets a header beside it")
       ->type_name("FILE")
       ->required();
   addText(app, "--emit", "KIND", options.kind,
@@ -190,10 +188,11 @@ static ExitStatus execute(int argc, char **argv) {
   bool json = false;
   if (command.empty()) {
     app.description("Compiles a model to an object file and a C header.");
-    app.footer("Other commands, each with its own --help:\n"
-               "  gcomp run INPUT        compile, and run once on .npy files\n"
-               "  gcomp bench INPUT      compile, and measure the time per call\n"
-               "  gcomp inspect INPUT    list inputs, outputs and ops");
+    app.footer(
+        "Other commands, each with its own --help:\n"
+        "  gcomp run INPUT        compile, and run once on .npy files\n"
+        "  gcomp bench INPUT      compile, and measure the time per call\n"
+        "  gcomp inspect INPUT    list inputs, outputs and ops");
     app.set_version_flag("--version", "gcomp " GCOMP_VERSION,
                          "Print the version");
     app.add_flag_callback(

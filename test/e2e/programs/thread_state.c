@@ -88,7 +88,8 @@ static void run(int32_t threads, int32_t denormals) {
 
   int flush = denormals ? denormals == 1 : caller_mode.flush;
   for (int i = 0; i < COUNT; i += 2) {
-    CHECK(y[i] == (caller_mode.rounding == FE_UPWARD ? 0x3f800003 : 0x3f800002));
+    CHECK(y[i] ==
+          (caller_mode.rounding == FE_UPWARD ? 0x3f800003 : 0x3f800002));
     CHECK(y[i + 1] == (flush ? 0 : 0x00400000));
   }
   for (int i = 0; i < THREADS; ++i)
