@@ -6,6 +6,7 @@
 #include "gcomp/Driver/OutputFiles.h"
 #include "gcomp/Support/Remarks.h"
 #include "gcomp/Target/CNames.h"
+#include "gcomp/Transforms/Derivatives.h"
 
 #include "mlir/Pass/Pass.h"
 #include "mlir/Pass/PassManager.h"
@@ -88,6 +89,7 @@ Error Compilation::import(bool keepNames) {
   load.states = options.states;
   load.grads = options.grads;
   load.jacobians = options.jacobians;
+  load.appendGradients = appendDerivatives;
   load.keepNames = keepNames;
   if (Error error = model->load(load).moveInto(module))
     return error;

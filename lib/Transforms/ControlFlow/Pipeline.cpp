@@ -15,6 +15,11 @@ void addControlFlowPasses(OpPassManager &passes,
   // captures apart.
   passes.addPass(createLiftClosuresPass());
   passes.addPass(createFlattenTuplesPass());
+  // Gradients come before unrolling, so that a loop is differentiated once.
+  // Their closures are lifted like any other.
+  passes.addPass(
+      createDifferentiate({options.pruneBeforeInline, options.simplify}));
+  passes.addPass(createLiftClosuresPass());
   passes.addPass(
       createUnrollAndInlinePass({options.unrollBudget, options.unroll,
                                  options.pruneBeforeInline, options.simplify}));

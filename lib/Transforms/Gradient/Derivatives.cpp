@@ -1,0 +1,130 @@
+//===- Derivatives.cpp - What --grad and --jacobian add -------------------===//
+
+#include "gcomp/Transforms/Derivatives.h"
+
+#include "gcomp/Dialect/Graph/ControlOps.h"
+#include "gcomp/Dialect/Graph/GraphBuilder.h"
+
+#include "mlir/IR/SymbolTable.h"
+#include "llvm/ADT/MapVector.h"
+
+using namespace mlir;
+using namespace gcomp::graph;
+
+namespace gcomp {
+
+/// A private copy of `entry` that gives `output` alone.
+static func::FuncOp project(func::FuncOp entry, unsigned output,
+                            SymbolTable &symbols) {
+  func::FuncOp copy = entry.clone();
+  copy.setName((entry.getName() + ".output").str());
+  copy.setPrivate();
+  copy.removeArgAttrsAttr();
+  copy.removeResAttrsAttr();
+  Operation *terminator = copy.front().getTerminator();
+  Value result = terminator->getOperand(output);
+  terminator->setOperands(result);
+  copy.setFunctionType(
+      copy.getFunctionType().clone(copy.getArgumentTypes(), result.getType()));
+  symbols.insert(copy);
+  return copy;
+}
+
+static ValueRange buildGrad(GraphBuilder &b, func::FuncOp callee,
+                            ValueRange arguments, ArrayRef<int64_t> wrt,
+                            Value seed = nullptr) {
+  SmallVector<Value> inputs = arguments;
+  if (seed)
+    inputs.push_back(seed);
+  SmallVector<Type> types;
+  for (int64_t position : wrt)
+    types.push_back(arguments[position].getType());
+  return GradOp::create(b, types, inputs, SymbolRefAttr::get(callee), wrt,
+                        seed != nullptr)
+      .getResults();
+}
+
+/// One row per trip of a loop. `differentiate` runs the forward pass before it.
+static SmallVector<Value> buildJacobians(GraphBuilder &b, func::FuncOp callee,
+                                         ValueRange arguments,
+                                         ArrayRef<int64_t> wrt) {
+  auto output = cast<RankedTensorType>(callee.getResultTypes().front());
+  int64_t rows = output.getNumElements();
+  SmallVector<Value> matrices;
+  for (int64_t position : wrt)
+    matrices.push_back(b.splat(elementOf(arguments[position]),
+                               {rows, countOf(arguments[position])}, 0));
+
+  if (rows > 0 && !b.failed()) {
+    auto loop = ForOp::create(b, TypeRange(ValueRange(matrices)), b.index(rows),
+                              matrices);
+    OpBuilder::InsertionGuard guard(b);
+    Block *body = b.createBlock(
+        &loop.getBody(), {}, loop->getOperandTypes(),
+        SmallVector<Location>(loop->getNumOperands(), b.getLoc()));
+    Value row = body->getArgument(0);
+    Value seed =
+        b.reshape(b.cast(b.eq(b.iota(rows), row), output.getElementType()),
+                  output.getShape());
+    SmallVector<Value> updated;
+    for (auto [gradient, matrix] :
+         llvm::zip(buildGrad(b, callee, arguments, wrt, seed),
+                   body->getArguments().drop_front()))
+      updated.push_back(b.dynamicUpdateSlice(
+          matrix, b.reshape(gradient, {1, countOf(gradient)}),
+          {row, b.index(0)}));
+    YieldOp::create(b, updated);
+    matrices = loop.getResults();
+  }
+  for (auto [matrix, position] : llvm::zip(matrices, wrt)) {
+    Shape shape(output.getShape());
+    llvm::append_range(shape, shapeOf(arguments[position]));
+    matrix = b.reshape(matrix, shape);
+  }
+  return matrices;
+}
+
+LogicalResult appendDerivatives(func::FuncOp entry,
+                                ArrayRef<GradientRequest> requests) {
+  // All inputs of one output and kind share a backward pass.
+  struct Group {
+    func::FuncOp callee;
+    SmallVector<int64_t> wrt, slots;
+  };
+  llvm::MapVector<std::pair<unsigned, int>, Group> groups;
+  for (auto [slot, request] : llvm::enumerate(requests)) {
+    Group &group = groups[{request.output, request.jacobian}];
+    group.wrt.push_back(request.input);
+    group.slots.push_back(static_cast<int64_t>(slot));
+  }
+  SymbolTable symbols(entry->getParentOp());
+  for (auto &[key, group] : groups)
+    group.callee = project(entry, key.first, symbols);
+
+  Operation *terminator = entry.front().getTerminator();
+  GraphBuilder b(terminator);
+  SmallVector<Value> results(requests.size());
+  for (auto &[key, group] : groups) {
+    SmallVector<Value> values =
+        key.second
+            ? buildJacobians(b, group.callee, entry.getArguments(), group.wrt)
+            : SmallVector<Value>(
+                  buildGrad(b, group.callee, entry.getArguments(), group.wrt));
+    for (auto [slot, value] : llvm::zip(group.slots, values))
+      results[slot] = value;
+  }
+  if (b.failed())
+    return failure();
+
+  for (auto [request, result] : llvm::zip(requests, results)) {
+    unsigned position = terminator->getNumOperands();
+    terminator->insertOperands(position, result);
+    DictionaryAttr named = b.getDictionaryAttr(
+        b.getNamedAttr(nameAttr, b.getStringAttr(request.name)));
+    if (failed(entry.insertResult(position, result.getType(), named)))
+      return failure();
+  }
+  return success();
+}
+
+} // namespace gcomp

@@ -1,0 +1,176 @@
+//===- ElementwiseGradients.cpp - Scalar derivatives ----------------------===//
+
+#include "Gradients.h"
+
+#include "gcomp/Dialect/Graph/ElementwiseOps.h"
+
+#include <numbers>
+
+using namespace mlir;
+using namespace gcomp::graph;
+
+namespace gcomp {
+
+/// Piecewise functions nest their selects two or three deep.
+constexpr size_t maxMasks = 4;
+
+static Value unaryGradient(GraphBuilder &b, ScalarOp op, Value x, Value y,
+                           Value g) {
+  auto oneMinusSquare = [&] { return b.mul(b.sub(1, x), b.add(x, 1)); };
+  using enum ScalarOp;
+  switch (op) {
+  case Neg:
+    return b.neg(g);
+  case Abs:
+    return b.select(b.eq(x, 0), 0, b.select(b.lt(x, 0), b.neg(g), g));
+  case Relu:
+    // From the result, so that its operand need not be stored.
+    return b.select(b.le(y, 0), 0, g);
+  case Sqrt:
+    return b.div(g, b.add(y, y));
+  case Exp:
+    return b.mul(g, y);
+  case Expm1:
+    return b.mul(g, b.add(y, 1));
+  case Log:
+    return b.div(g, x);
+  case Log1p:
+    return b.div(g, b.add(x, 1));
+  case Tanh:
+    return b.mul(g, b.sub(1, b.mul(y, y)));
+  case Sigmoid:
+    return b.mul(g, b.mul(y, b.sub(1, y)));
+  case Erf:
+    return b.mul(
+        g, b.mul(b.exp(b.neg(b.mul(x, x))), 2 * std::numbers::inv_sqrtpi));
+  case Sin:
+    return b.mul(g, b.unary(Cos, x));
+  case Cos:
+    return b.neg(b.mul(g, b.unary(Sin, x)));
+  case Tan:
+    return b.mul(g, b.add(b.mul(y, y), 1));
+  case Asin:
+    return b.div(g, b.sqrt(oneMinusSquare()));
+  case Acos:
+    return b.neg(b.div(g, b.sqrt(oneMinusSquare())));
+  case Atan:
+    return b.div(g, b.add(b.mul(x, x), 1));
+  case Sinh:
+    return b.mul(g, b.unary(Cosh, x));
+  case Cosh:
+    return b.mul(g, b.unary(Sinh, x));
+  case Asinh:
+    return b.div(g, b.sqrt(b.add(b.mul(x, x), 1)));
+  case Acosh:
+    return b.div(g, b.sqrt(b.neg(oneMinusSquare())));
+  case Atanh:
+    return b.div(g, oneMinusSquare());
+  case Cast:
+  case Bitcast:
+    return b.cast(g, elementOf(x));
+  default:
+    llvm_unreachable("not a differentiable unary op");
+  }
+}
+
+static Value powGradient(GraphBuilder &b, Value base, Value exponent, Value y,
+                         bool ofBase, Value g) {
+  // The general forms give 0 * inf at a base of 0, where the slope is 0.
+  if (ofBase) {
+    Value isFlat = b.both(b.eq(exponent, 0), b.eq(base, 0));
+    Value lower = b.binary(ScalarOp::Pow, base, b.sub(exponent, 1));
+    return b.select(isFlat, 0, b.mul(g, b.mul(exponent, lower)));
+  }
+  Value isFlat = b.both(b.eq(base, 0), b.ge(exponent, 0));
+  return b.select(isFlat, 0, b.mul(g, b.mul(y, b.log(base))));
+}
+
+/// The gradient of operand `position`, still in the shape of the result.
+static Value partial(GraphBuilder &b, ElementwiseOp op, unsigned position,
+                     Value g) {
+  Value x = op->getOperand(position);
+  Value y = op->getResult(0);
+  if (op->getNumOperands() == 1)
+    return unaryGradient(b, op.getScalarOp(), x, y, g);
+  if (auto select = dyn_cast<SelectOp>(op.getOperation()))
+    return position == 1 ? b.select(select.getCond(), g, 0)
+                         : b.select(select.getCond(), 0, g);
+
+  bool isFirst = position == 0;
+  Value other = op->getOperand(1 - position);
+  using enum ScalarOp;
+  switch (op.getScalarOp()) {
+  case Add:
+    return g;
+  case Sub:
+    return isFirst ? g : b.neg(g);
+  case Mul:
+    return b.mul(g, other);
+  case Div:
+    return isFirst ? b.div(g, other) : b.neg(b.mul(b.div(g, x), y));
+  case Rem:
+    return isFirst ? g : b.mul(g, b.unary(Round, b.div(b.sub(y, other), x)));
+  case Pow:
+    return powGradient(b, op->getOperand(0), op->getOperand(1), y, isFirst, g);
+  case Max:
+  case Min:
+    // A tie is shared.
+    return b.select(b.binary(op.getScalarOp() == Max ? Lt : Gt, x, other), 0,
+                    b.select(b.eq(x, other), b.mul(g, 0.5), g));
+  default:
+    llvm_unreachable("not a differentiable binary op");
+  }
+}
+
+static bool isZero(Value value) {
+  std::optional<HostTensor> data = getConstant(value);
+  return data && data->isSplat() && data->getFloat(0) == 0;
+}
+
+/// As partial(), but where a `select` has made `g` zero, so is the result. An
+/// infinite slope on the side that was not chosen then gives no NaN.
+static Value maskedPartial(GraphBuilder &b, ElementwiseOp op, unsigned position,
+                           Value g) {
+  SmallVector<SelectOp, maxMasks> masks;
+  Value inner = g;
+  while (masks.size() < maxMasks) {
+    auto mask = inner.getDefiningOp<SelectOp>();
+    if (!mask || isZero(mask.getA()) == isZero(mask.getB()))
+      break;
+    masks.push_back(mask);
+    inner = isZero(mask.getA()) ? mask.getB() : mask.getA();
+  }
+  Value result = partial(b, op, position, inner);
+  if (result == inner)
+    return g;
+  for (SelectOp mask : llvm::reverse(masks))
+    result = isZero(mask.getA()) ? b.select(mask.getCond(), 0, result)
+                                 : b.select(mask.getCond(), result, 0);
+  return result;
+}
+
+Value sumToShape(GraphBuilder &b, Value g, ArrayRef<int64_t> shape) {
+  int64_t added = rankOf(g) - std::ssize(shape);
+  Shape axes;
+  for (int64_t axis = 0; axis < rankOf(g); ++axis)
+    if (shapeOf(g)[axis] != (axis < added ? 1 : shape[axis - added]))
+      axes.push_back(axis);
+  return b.reshape(b.sum(g, axes, /*keepdims=*/true), shape);
+}
+
+bool differentiateElementwise(Adjoints &adjoints, Operation *op, Value g) {
+  auto elementwise = dyn_cast<ElementwiseOp>(op);
+  if (!elementwise ||
+      (isa<BitcastOp>(op) && op->getOperand(0).getType() != g.getType()))
+    return false;
+  GraphBuilder &b = adjoints.getBuilder();
+  for (OpOperand &operand : op->getOpOperands())
+    adjoints.add(operand.get(), [&] {
+      return sumToShape(
+          b, maskedPartial(b, elementwise, operand.getOperandNumber(), g),
+          shapeOf(operand.get()));
+    });
+  return true;
+}
+
+} // namespace gcomp
