@@ -21,7 +21,7 @@ static constexpr StringLiteral sharedDeclarations =
 
 /// {0} is the prefix, {1} the same in capitals, {2} and {3} the bytes of the
 /// workspace that are shared and per thread.
-static constexpr StringLiteral modelDeclarations = R"(
+static constexpr const char *modelDeclarations = R"(
 #ifndef GCOMP_INCLUDED_{0}
 #define GCOMP_INCLUDED_{0}
 
@@ -98,7 +98,7 @@ void printHeader(const Interface &interface, const ProgramLayout &layout,
   os << marker << " for " << quoteForComment(target.getTriple().str()) << ", "
      << target.getCpu() << ". Do not edit. */\n\n"
      << sharedDeclarations
-     << llvm::formatv(modelDeclarations.data(), prefix, prefix.upper(),
+     << llvm::formatv(modelDeclarations, prefix, prefix.upper(),
                       getWorkspaceBaseBytes(layout), layout.scratchBytes);
 
   NameScope stems;
