@@ -9,4 +9,10 @@ target_link_libraries(gcomp-opt PRIVATE GcompDriver)
 # second, CMake would pad it with colons, which mean the working directory.
 set_target_properties(gcomp gcomp-opt PROPERTIES
   INSTALL_RPATH ${LLVM_LIBRARY_DIR} BUILD_WITH_INSTALL_RPATH ON)
+
+add_executable(gcomp-onnx-ops gcomp-onnx-ops/gcomp-onnx-ops.cpp)
+target_link_libraries(gcomp-onnx-ops PRIVATE GcompImportONNX)
+
+# Installed, they still find LLVM's libraries in its own folder.
+set_target_properties(gcomp gcomp-opt PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)
 install(TARGETS gcomp gcomp-opt DESTINATION bin)

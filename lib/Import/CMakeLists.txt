@@ -1,3 +1,4 @@
 add_subdirectory(JSON)
 add_subdirectory(Load)
+add_subdirectory(ONNX)
 add_subdirectory(Text)

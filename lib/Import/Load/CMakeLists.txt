@@ -1,1 +1,1 @@
-gcomp_add_library(GcompImport GcompImportJSON GcompImportText GcompSupport)
+gcomp_add_library(GcompImport GcompImportJSON GcompImportONNX GcompImportText GcompSupport)

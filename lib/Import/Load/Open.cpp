@@ -3,6 +3,7 @@
 #include "gcomp/Dialect/Graph/GraphDialect.h"
 #include "gcomp/Import/JSON/JSONGraph.h"
 #include "gcomp/Import/Load.h"
+#include "gcomp/Import/ONNX/ONNXImporter.h"
 #include "gcomp/Import/Text/TextGraph.h"
 #include "gcomp/Support/JSON.h"
 #include "gcomp/Support/Npy.h"
@@ -110,7 +111,7 @@ Expected<std::unique_ptr<Model>> Model::open(mlir::MLIRContext *context,
     return std::move(model);
   };
   if (isBinary(bytes))
-    return refuse("is ONNX, which this build cannot read");
+    return adopt("ONNX", createONNXImporter(context, *file, model->files));
 
   Expected<MappedFile> decoded = decodeText(*file);
   if (!decoded)
@@ -125,7 +126,10 @@ Expected<std::unique_ptr<Model>> Model::open(mlir::MLIRContext *context,
     if (!document)
       return reportedError();
     if (isONNX(document->getRoot()))
-      return refuse("is ONNX's JSON form, which this build cannot read");
+      return adopt("ONNX JSON",
+                   createONNXImporter(context, *document,
+                                      (*file)->getBufferIdentifier(),
+                                      model->files));
     return adopt("JSON graph",
                  openJSONGraph(context, std::move(document), model->files));
   }

@@ -1,0 +1,70 @@
+//===- OpTable.cpp - The ONNX ops that gcomp imports ----------------------===//
+
+#include "OpTable.h"
+
+#include "gcomp/Import/ONNX/ONNXImporter.h"
+
+#include "llvm/ADT/StringSwitch.h"
+#include "llvm/Support/FormatVariadic.h"
+
+using llvm::StringRef;
+
+namespace gcomp::onnx {
+
+static const std::map<StringRef, const OpEntry *> &getOps() {
+  static const auto ops = [] {
+    std::map<StringRef, const OpEntry *> byName;
+    for (OpFamily family :
+         {getActivationOps(),    getAttentionOps(),     getControlFlowOps(),
+          getConvolutionOps(),   getElementwiseOps(),   getGeneratorOps(),
+          getIndexingOps(),      getLinearAlgebraOps(), getLossOps(),
+          getNormalizationOps(), getPoolingOps(),       getQuantizationOps(),
+          getRecurrentOps(),     getReductionOps(),     getResizeOps(),
+          getSamplingOps(),      getSequenceOps(),      getShapeOps(),
+          getSignalOps(),        getSlicingOps(),       getTextOps()})
+      for (const OpEntry &entry : family)
+        byName[entry.name] = &entry;
+    return byName;
+  }();
+  return ops;
+}
+
+const OpEntry *findOp(StringRef op, int64_t opset) {
+  auto found = getOps().find(op);
+  if (found == getOps().end() || opset < found->second->since ||
+      opset > newestOpset)
+    return nullptr;
+  return found->second;
+}
+
+std::string explainUnsupportedOp(StringRef op, int64_t opset) {
+  if (auto found = getOps().find(op); found != getOps().end())
+    return llvm::formatv("gcomp reads it from opset {0} to {1}, and the model "
+                         "has opset {2}",
+                         found->second->since, newestOpset, opset);
+  if (op.contains('.'))
+    return "it is outside the default domain, and the model has no function "
+           "for it";
+  return llvm::StringSwitch<const char *>(op)
+      .Cases({"NonMaxSuppression", "Unique", "ImageDecoder"},
+             "the shape of its result depends on data")
+      .Cases({"Bernoulli", "Multinomial", "RandomNormal", "RandomNormalLike",
+              "RandomUniform", "RandomUniformLike"},
+             "it draws random numbers; pass them in as an input")
+      .Cases(
+          {"RegexFullMatch", "StringConcat", "StringNormalizer", "StringSplit"},
+          "it works on strings")
+      .Default("gcomp knows no such op");
+}
+
+} // namespace gcomp::onnx
+
+void gcomp::printONNXOpTable(llvm::raw_ostream &os) {
+  os << "| Op | Opsets | Notes |\n| --- | --- | --- |\n";
+  for (auto [name, entry] : onnx::getOps()) {
+    os << "| " << name << " | " << entry->since;
+    if (entry->since != onnx::newestOpset)
+      os << " to " << onnx::newestOpset;
+    os << " | " << entry->note << (entry->note.empty() ? "|\n" : " |\n");
+  }
+}

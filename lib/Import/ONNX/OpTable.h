@@ -1,0 +1,60 @@
+//===- OpTable.h - The ONNX ops that gcomp imports --------------*- C++ -*-===//
+
+#ifndef GCOMP_LIB_IMPORT_ONNX_OPTABLE_H
+#define GCOMP_LIB_IMPORT_ONNX_OPTABLE_H
+
+#include "NodeBuilder.h"
+
+namespace gcomp::onnx {
+
+/// The newest opset whose changes the converters know.
+constexpr int64_t newestOpset = 26;
+/// As an op's largest number of inputs.
+constexpr size_t variadic = std::numeric_limits<size_t>::max();
+
+struct OpEntry {
+  llvm::StringRef name;
+  /// The oldest opset whose meaning of the op `convert` knows.
+  int64_t since;
+  size_t maxInputs;
+  void (*convert)(NodeBuilder &);
+  /// Every attribute of those opsets, separated by spaces. A node with any
+  /// other is refused, since ignoring it could change the meaning.
+  llvm::StringRef attributes = "";
+  /// What the manual says about the op's limits.
+  llvm::StringRef note = "";
+};
+
+using OpFamily = llvm::ArrayRef<OpEntry>;
+
+// One for each file in Ops/.
+OpFamily getActivationOps();
+OpFamily getAttentionOps();
+OpFamily getControlFlowOps();
+OpFamily getConvolutionOps();
+OpFamily getElementwiseOps();
+OpFamily getGeneratorOps();
+OpFamily getIndexingOps();
+OpFamily getLinearAlgebraOps();
+OpFamily getLossOps();
+OpFamily getNormalizationOps();
+OpFamily getPoolingOps();
+OpFamily getQuantizationOps();
+OpFamily getRecurrentOps();
+OpFamily getReductionOps();
+OpFamily getResizeOps();
+OpFamily getSamplingOps();
+OpFamily getSequenceOps();
+OpFamily getShapeOps();
+OpFamily getSignalOps();
+OpFamily getSlicingOps();
+OpFamily getTextOps();
+
+/// The entry for `op` in `opset`, or null.
+const OpEntry *findOp(llvm::StringRef op, int64_t opset);
+/// Why findOp() gives null.
+std::string explainUnsupportedOp(llvm::StringRef op, int64_t opset);
+
+} // namespace gcomp::onnx
+
+#endif // GCOMP_LIB_IMPORT_ONNX_OPTABLE_H

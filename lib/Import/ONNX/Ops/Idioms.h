@@ -1,0 +1,103 @@
+//===- Idioms.h - Expressions that several op families use ------*- C++ -*-===//
+//
+// Each is safe to call after a failure, when values are placeholders.
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef GCOMP_LIB_IMPORT_ONNX_OPS_IDIOMS_H
+#define GCOMP_LIB_IMPORT_ONNX_OPS_IDIOMS_H
+
+#include "../NodeBuilder.h"
+
+namespace gcomp::onnx {
+
+using mlir::Value;
+using Ints = llvm::ArrayRef<int64_t>;
+
+constexpr double infinity = std::numeric_limits<double>::infinity();
+
+/// The axes from `first` up to, but without, `end`.
+graph::Shape axisRange(int64_t first, int64_t end);
+/// The lists one after the other.
+graph::Shape join(llvm::ArrayRef<Ints> parts);
+/// `a * b` for sizes, or a size past the limit if that overflows.
+int64_t multiplySizes(int64_t a, int64_t b);
+
+Value flatten(NodeBuilder &n, Value x);
+/// `x` with its axes from `first` up to `end` replaced by `sizes`.
+Value reshapeAxes(NodeBuilder &n, Value x, int64_t first, int64_t end,
+                  Ints sizes);
+inline Value unsqueeze(NodeBuilder &n, Value x, int64_t axis) {
+  return reshapeAxes(n, x, axis, axis, {1});
+}
+inline Value squeeze(NodeBuilder &n, Value x, int64_t axis) {
+  return reshapeAxes(n, x, axis, axis + 1, {});
+}
+/// The slice at `position` of `axis`, without that axis.
+inline Value pick(NodeBuilder &n, Value x, int64_t axis, int64_t position) {
+  return squeeze(n, n.sliceAxis(x, axis, position, 1), axis);
+}
+/// The elements of `x` along `axis` of a tensor of `rank`, to broadcast.
+Value alongAxis(NodeBuilder &n, Value x, int64_t axis, int64_t rank);
+Value moveAxis(NodeBuilder &n, Value x, int64_t from, int64_t to);
+Value flip(NodeBuilder &n, Value x, int64_t axis);
+/// Each slice along `axis`, `times` in a row.
+Value repeatEach(NodeBuilder &n, Value x, int64_t axis, int64_t times);
+/// The tensors joined along a new `axis`.
+Value stack(NodeBuilder &n, mlir::ValueRange parts, int64_t axis);
+/// `x` padded with `value`, and cut where the padding is negative.
+Value padOrCrop(NodeBuilder &n, Value x, graph::Operand value, Ints low,
+                Ints high);
+/// 0, 1, ... `count - 1`.
+inline Value ramp(NodeBuilder &n, int64_t count, mlir::Type element) {
+  return n.cast(n.iota({count}), element);
+}
+
+inline Value clamp(NodeBuilder &n, Value x, graph::Operand lowest,
+                   graph::Operand highest) {
+  return n.min(n.max(x, lowest), highest);
+}
+/// Whether `x` is from 0 up to, but without, `end`.
+inline Value isBelow(NodeBuilder &n, Value x, int64_t end) {
+  return n.both(n.ge(x, 0), n.lt(x, end));
+}
+/// The remainder with the sign of `b`.
+Value floorMod(NodeBuilder &n, Value a, graph::Operand b);
+/// log(1 + exp(x)), without overflow.
+Value softplus(NodeBuilder &n, Value x);
+/// `x` above 0, and `alpha * (exp(x) - 1)` below.
+Value elu(NodeBuilder &n, Value x, double alpha);
+Value logSoftmax(NodeBuilder &n, Value x, int64_t axis);
+/// The weight of Keys' cubic interpolation at `distance`, with the slope `a`.
+Value cubicWeight(NodeBuilder &n, Value distance, double a);
+/// Where the Max or Min along `axis` first is, or last; the axis keeps size 1.
+/// NaN wins over any number.
+Value findExtreme(NodeBuilder &n, graph::ScalarOp combiner, Value x,
+                  int64_t axis, bool last = false);
+/// ONNX's GatherElements, with i64 indices.
+Value gatherElements(NodeBuilder &n, Value data, Value indices, int64_t axis);
+
+/// The slice at the run-time `position` of axis 0, without that axis.
+Value readRow(NodeBuilder &n, Value rows, Value position);
+Value writeRow(NodeBuilder &n, Value rows, Value position, Value row);
+/// A `for` loop; `body` maps the trip's number and the carried values to the
+/// next ones.
+Values buildFor(NodeBuilder &n, Value count, mlir::ValueRange carried,
+                llvm::function_ref<Values(Value, mlir::ValueRange)> body);
+/// Fails with `message`: now if the scalar `cond` is known to be false, and
+/// else when it is at run time.
+void require(NodeBuilder &n, Value cond, const llvm::Twine &message);
+
+/// An element of an integer tensor, by its row-major position, times `factor`.
+struct Term {
+  Value tensor;
+  int64_t position;
+  int64_t factor = 1;
+};
+/// The sum of `terms`, if what is only known at run time cancels out of it, as
+/// in `(i + 4) - i`.
+std::optional<int64_t> findKnownSum(NodeBuilder &n, llvm::ArrayRef<Term> terms);
+
+} // namespace gcomp::onnx
+
+#endif // GCOMP_LIB_IMPORT_ONNX_OPS_IDIOMS_H

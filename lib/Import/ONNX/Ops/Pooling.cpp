@@ -1,0 +1,219 @@
+//===- Pooling.cpp - Pools and their inverse ------------------------------===//
+
+#include "../OpTable.h"
+#include "Idioms.h"
+#include "Windows.h"
+
+using namespace mlir;
+using namespace gcomp::graph;
+
+namespace gcomp::onnx {
+
+namespace {
+struct Pool {
+  /// With the padding that the model asks for.
+  Window declared;
+  /// With the further padding at the end that `ceil_mode` needs.
+  Window window;
+};
+} // namespace
+
+static Pool readPool(NodeBuilder &n, Value x) {
+  if (!n.expectRank(x, "an input", 3, maxRank))
+    return {};
+  Ints spatial = shapeOf(x).drop_front(2);
+  Window declared = readSlidingWindow(n, n.intsAttr("kernel_shape"), spatial);
+  Window window = declared;
+  bool automatic =
+      n.hasAttr("auto_pad") &&
+      !llvm::is_contained({"", "NOTSET"}, n.stringAttr("auto_pad"));
+  if (!n.boolAttr("ceil_mode") || automatic || n.failed())
+    return {declared, window};
+  for (int64_t i = 0; i < window.rank(); ++i) {
+    int64_t stride = window.strides[i];
+    int64_t end = window.low[i] + spatial[i];
+    int64_t last =
+        llvm::divideCeilSigned(end + window.high[i] - window.span(i), stride);
+    // No window starts in the padding at the end.
+    if (last * stride >= end)
+      --last;
+    window.high[i] =
+        std::max<int64_t>((last * stride) + window.span(i) - end, 0);
+  }
+  return {declared, window};
+}
+
+/// The row-major position in `x` of the first largest element of each window.
+static Value findMaxima(NodeBuilder &n, Value x, Value maxima,
+                        const Window &window) {
+  Ints pooled = shapeOf(maxima);
+  auto unfold = [&](Value tensor, int fill) {
+    tensor = n.pad(tensor, fill, join({{0, 0}, window.low}),
+                   join({{0, 0}, window.high}));
+    for (int64_t i = 0; i < window.rank(); ++i)
+      tensor = n.gather(tensor, getWindowPositions(n, window, i, pooled[i + 2]),
+                        2 + (2 * i));
+    return tensor;
+  };
+  Shape windowAxes;
+  Shape spread(pooled.take_front(2));
+  for (int64_t size : pooled.drop_front(2)) {
+    windowAxes.push_back(std::ssize(spread));
+    spread.append({1, size});
+  }
+  Value values = unfold(x, 0);
+  Value positions = unfold(n.reshape(n.iota({countOf(x)}), shapeOf(x)), -1);
+  Value largest =
+      n.either(n.eq(values, n.reshape(maxima, spread)), n.ne(values, values));
+  Value found = n.both(largest, n.ge(positions, 0));
+  return n.reduce(ScalarOp::Min, n.select(found, positions, countOf(x)),
+                  windowAxes);
+}
+
+/// `positions` in a tensor of `shape`, with its spatial axes in reverse order.
+static Value toColumnMajor(NodeBuilder &n, Value positions, Ints shape) {
+  Shape strides = rowMajorStrides(shape);
+  Value result = n.mul(n.div(positions, strides[1]), strides[1]);
+  int64_t stride = 1;
+  for (size_t axis = 2; axis < shape.size(); ++axis) {
+    Value coordinate =
+        n.binary(ScalarOp::Rem, n.div(positions, strides[axis]), shape[axis]);
+    result = n.add(result, n.mul(coordinate, stride));
+    stride *= shape[axis];
+  }
+  return result;
+}
+
+static void convertMaxPool(NodeBuilder &n) {
+  Value x = n.input(0);
+  Window window = readPool(n, x).window;
+  Value maxima = n.pool(ScalarOp::Max, x, window);
+  Value positions;
+  if (n.wants(1) && !n.failed()) {
+    positions = findMaxima(n, x, maxima, window);
+    if (n.boolAttr("storage_order"))
+      positions = toColumnMajor(n, positions, shapeOf(x));
+  }
+  n.yield({maxima, positions});
+}
+
+/// How many elements each of `count` windows averages along `axis`, of `size`:
+/// a vector, or one number for all.
+static Value countAveraged(NodeBuilder &n, const Window &window, int64_t axis,
+                           int64_t size, int64_t count) {
+  int64_t first = window.low[axis];
+  int64_t end = first + size;
+  if (n.boolAttr("count_include_pad")) {
+    first = 0;
+    end += window.high[axis];
+  }
+  int64_t reach = ((count - 1) * window.strides[axis]) + window.span(axis);
+  if (first == 0 && reach <= end)
+    return n.index(window.sizes[axis]);
+  Value positions = n.sub(getWindowPositions(n, window, axis, count), first);
+  Value counts =
+      n.sum(n.cast(isBelow(n, positions, end - first), n.getI64Type()), {0});
+  return alongAxis(n, counts, axis, window.rank());
+}
+
+static void convertAveragePool(NodeBuilder &n) {
+  n.widen();
+  Value x = n.input(0);
+  Pool pool = readPool(n, x);
+  Value sums = n.pool(ScalarOp::Add, x, pool.window);
+  if (!n.expectFloats(x))
+    return;
+  Value divisor = n.index(1);
+  for (int64_t i = 0; i < pool.window.rank(); ++i)
+    divisor =
+        n.mul(divisor, countAveraged(n, pool.declared, i, shapeOf(x)[i + 2],
+                                     shapeOf(sums)[i + 2]));
+  n.yield(n.div(sums, n.fold(n.cast(divisor, elementOf(x)))));
+}
+
+/// The `p`-norm, for which `sum` adds up the powers.
+static Value getNorm(NodeBuilder &n, Value x, function_ref<Value(Value)> sum) {
+  int64_t p = n.intAttr("p", 2);
+  n.expectFloats(x);
+  n.expectList(p, "p", 1, 1);
+  if (p == 1)
+    return sum(n.abs(x));
+  if (p == 2)
+    return n.sqrt(sum(n.mul(x, x)));
+  return n.binary(ScalarOp::Pow, sum(n.binary(ScalarOp::Pow, n.abs(x), p)),
+                  1 / static_cast<double>(p));
+}
+
+static void convertLpPool(NodeBuilder &n) {
+  n.widen();
+  Window window = readPool(n, n.input(0)).window;
+  n.yield(getNorm(n, n.input(0), [&](Value powers) {
+    return n.pool(ScalarOp::Add, powers, window);
+  }));
+}
+
+static Shape getSpatialAxes(NodeBuilder &n) {
+  n.expectRank(n.input(0), "an input", 2, maxRank);
+  return axisRange(2, rankOf(n.input(0)));
+}
+
+static void convertGlobalAveragePool(NodeBuilder &n) {
+  n.yield(n.mean(n.input(0), getSpatialAxes(n), true));
+}
+
+static void convertGlobalMaxPool(NodeBuilder &n) {
+  n.yield(n.reduce(ScalarOp::Max, n.input(0), getSpatialAxes(n), true));
+}
+
+static void convertGlobalLpPool(NodeBuilder &n) {
+  n.widen();
+  n.yield(getNorm(n, n.input(0), [&](Value powers) {
+    return n.sum(powers, getSpatialAxes(n), true);
+  }));
+}
+
+static void convertMaxUnpool(NodeBuilder &n) {
+  Value x = n.input(0);
+  Window window = readWindow(n, n.intsAttr("kernel_shape"));
+  if (!n.expectRank(x, "an input", window.rank() + 2))
+    return;
+  Shape shape(shapeOf(x));
+  for (int64_t i = 0; i < window.rank(); ++i)
+    shape[i + 2] = multiplySizes(shape[i + 2] - 1, window.strides[i]) +
+                   window.sizes[i] - window.low[i] - window.high[i];
+  Value zeros = n.splat(elementOf(x), shape, 0);
+  Value y = n.reshape(n.scatter(flatten(n, zeros), n.input(1), x, 0), shape);
+  // The indices count in the shape that the attributes give, and a larger
+  // result is padded at its end.
+  if (n.has(2)) {
+    Shape growth = n.knownInts(2);
+    if (!n.expectList(growth, "output_shape", rankOf(x), 0))
+      return;
+    for (auto [size, inferred] : llvm::zip_equal(growth, shape))
+      size -= inferred;
+    n.expect(*llvm::min_element(growth) >= 0,
+             "an 'output_shape' of at least " + formatShape(shape));
+    y = n.pad(y, 0, Shape(shape.size(), 0), growth);
+  }
+  n.yield(y);
+}
+
+OpFamily getPoolingOps() {
+  static const OpEntry ops[] = {
+      {"AveragePool", 1, 1, convertAveragePool,
+       "auto_pad ceil_mode count_include_pad dilations kernel_shape pads "
+       "strides"},
+      {"GlobalAveragePool", 1, 1, convertGlobalAveragePool},
+      {"GlobalLpPool", 2, 1, convertGlobalLpPool, "p"},
+      {"GlobalMaxPool", 1, 1, convertGlobalMaxPool},
+      {"LpPool", 2, 1, convertLpPool,
+       "auto_pad ceil_mode dilations kernel_shape p pads strides"},
+      {"MaxPool", 1, 1, convertMaxPool,
+       "auto_pad ceil_mode dilations kernel_shape pads storage_order strides"},
+      {"MaxUnpool", 9, 3, convertMaxUnpool, "kernel_shape pads strides",
+       "Known: `output_shape`."},
+  };
+  return ops;
+}
+
+} // namespace gcomp::onnx

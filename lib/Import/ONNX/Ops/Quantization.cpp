@@ -1,0 +1,176 @@
+//===- Quantization.cpp - Linear quantisation -----------------------------===//
+
+#include "../OpTable.h"
+#include "Idioms.h"
+#include "Windows.h"
+
+using namespace mlir;
+using namespace gcomp::graph;
+
+namespace gcomp::onnx {
+
+/// A scale or zero point that has one value, or one for each slice along `axis`
+/// of a tensor of `rank`, to broadcast. One of higher rank is ready as it is.
+static Value spread(NodeBuilder &n, Value parameter, int64_t axis,
+                    int64_t rank) {
+  if (countOf(parameter) == 1)
+    return n.reshape(parameter, {});
+  if (rankOf(parameter) > 1)
+    return parameter;
+  return alongAxis(n, parameter, n.checkAxis(axis, rank), rank);
+}
+
+/// Input `i`, a parameter per tensor, per axis or per block, to broadcast to
+/// the first input.
+static Value getParameter(NodeBuilder &n, size_t i) {
+  Value x = n.input(0);
+  Value parameter = n.input(i);
+  int64_t axis = n.intAttr("axis", 1);
+  int64_t block = n.intAttr("block_size", 0);
+  if (block == 0) {
+    parameter = spread(n, parameter, axis, rankOf(x));
+  } else {
+    axis = n.checkAxis(axis, rankOf(x));
+    if (!n.expectList(block, "block_size", 1, 1))
+      return parameter;
+    Shape blocks(shapeOf(x));
+    int64_t size = blocks[axis];
+    blocks[axis] = llvm::divideCeilSigned(size, block);
+    n.expectShape(parameter, "a parameter for each block,", blocks);
+    parameter =
+        n.sliceAxis(repeatEach(n, parameter, axis, block), axis, 0, size);
+  }
+  n.expect(broadcastShapes(shapeOf(x), shapeOf(parameter)) == Shape(shapeOf(x)),
+           "parameters that fit " + describe(x) + ", found " +
+               describe(n.input(i)));
+  return parameter;
+}
+
+/// Rounds `x`, adds the zero point unless it is null, and saturates.
+static Value quantize(NodeBuilder &n, Value x, Value zeroPoint, Type to) {
+  n.expect(isInteger(to), "to quantise to integers, found " + formatType(to));
+  Value rounded = n.unary(ScalarOp::Round, n.cast(x, n.getF32Type()));
+  if (zeroPoint)
+    rounded = n.add(rounded, n.cast(zeroPoint, n.getF32Type()));
+  return n.cast(rounded, to);
+}
+
+/// `x` less the zero point, unless that is null, as i32.
+static Value center(NodeBuilder &n, Value x, Value zeroPoint) {
+  n.expect(isInteger(elementOf(x)), "quantised integers, found " + describe(x));
+  x = n.cast(x, n.getI32Type());
+  return zeroPoint ? n.sub(x, n.cast(zeroPoint, n.getI32Type())) : x;
+}
+
+static void convertQuantizeLinear(NodeBuilder &n) {
+  Value scale = getParameter(n, 1);
+  Value zeroPoint = n.has(2) ? getParameter(n, 2) : Value();
+  Type to = n.typeAttr("output_dtype", zeroPoint ? elementOf(zeroPoint)
+                                                 : n.getIntegerType(8, false));
+  Type precision =
+      n.typeAttr("precision",
+                 isFloat(elementOf(scale)) ? elementOf(scale) : n.getF64Type());
+  Value ratio = n.div(n.cast(n.input(0), precision), n.cast(scale, precision));
+  n.yield(quantize(n, ratio, zeroPoint, to));
+}
+
+static void convertDequantizeLinear(NodeBuilder &n) {
+  Value scale = getParameter(n, 1);
+  Value x = center(n, n.input(0), n.has(2) ? getParameter(n, 2) : Value());
+  Value y = n.mul(n.cast(x, n.getF32Type()), n.cast(scale, n.getF32Type()));
+  n.yield(n.cast(y, n.typeAttr("output_dtype", elementOf(scale))));
+}
+
+static void convertDynamicQuantizeLinear(NodeBuilder &n) {
+  constexpr int steps = std::numeric_limits<uint8_t>::max();
+  Value x = n.input(0);
+  Type to = n.getIntegerType(8, false);
+  n.expectFloats(x);
+  Shape axes = axisRange(0, rankOf(x));
+  Value lowest = n.min(n.reduce(ScalarOp::Min, x, axes), 0);
+  Value range = n.sub(n.max(n.reduce(ScalarOp::Max, x, axes), 0), lowest);
+  Value scale = n.div(n.select(n.eq(range, 0), 1, range), steps);
+  Value zeroPoint = quantize(n, n.neg(n.div(lowest, scale)), {}, to);
+  n.yield({quantize(n, n.div(x, scale), zeroPoint, to), scale, zeroPoint});
+}
+
+/// The integers in input `i` less the zero point in input `zeroPoint`, which
+/// may be omitted, or run along `axis`.
+static Value getCentered(NodeBuilder &n, size_t i, size_t zeroPoint,
+                         int64_t axis) {
+  Value x = n.input(i);
+  return center(n, x,
+                n.has(zeroPoint)
+                    ? spread(n, n.input(zeroPoint), axis, rankOf(x))
+                    : Value());
+}
+
+static void convertMatMulInteger(NodeBuilder &n) {
+  Value a = getCentered(n, 0, 2, -2);
+  n.yield(n.matmul(a, getCentered(n, 1, 3, -1)));
+}
+
+static void convertConvInteger(NodeBuilder &n) {
+  Value x = getCentered(n, 0, 2, 1);
+  n.yield(convolve(n, x, getCentered(n, 1, 3, 0)));
+}
+
+namespace {
+/// The inputs that QLinearMatMul and QLinearConv share.
+enum QLinearInput : uint8_t {
+  A,
+  ScaleA,
+  ZeroA,
+  B,
+  ScaleB,
+  ZeroB,
+  ScaleY,
+  ZeroY,
+  Bias
+};
+} // namespace
+
+/// The i32 `sums` in the result's quantisation. The scales of the operands may
+/// run along `axisA` and `axisB` of the sums.
+static Value requantize(NodeBuilder &n, Value sums, int64_t axisA,
+                        int64_t axisB) {
+  auto parameter = [&](size_t i, int64_t axis) {
+    return n.cast(spread(n, n.input(i), axis, rankOf(sums)), n.getF32Type());
+  };
+  Value scales = n.mul(parameter(ScaleA, axisA), parameter(ScaleB, axisB));
+  Value factor = n.div(scales, parameter(ScaleY, axisA));
+  Value scaled = n.mul(n.cast(sums, n.getF32Type()), factor);
+  return quantize(n, scaled, parameter(ZeroY, axisA),
+                  elementOf(n.input(ZeroY)));
+}
+
+static void convertQLinearMatMul(NodeBuilder &n) {
+  Value a = getCentered(n, A, ZeroA, -2);
+  n.yield(requantize(n, n.matmul(a, getCentered(n, B, ZeroB, -1)), -2, -1));
+}
+
+static void convertQLinearConv(NodeBuilder &n) {
+  n.scalarInput(ScaleA);
+  Value x = getCentered(n, A, ZeroA, 1);
+  Value sums = convolve(n, x, getCentered(n, B, ZeroB, 0));
+  n.yield(requantize(n, addChannelBias(n, sums, Bias), 1, 1));
+}
+
+OpFamily getQuantizationOps() {
+  constexpr StringLiteral window =
+      "auto_pad dilations group kernel_shape pads strides";
+  static const OpEntry ops[] = {
+      {"ConvInteger", 10, 4, convertConvInteger, window},
+      {"DequantizeLinear", 10, 3, convertDequantizeLinear,
+       "axis block_size output_dtype"},
+      {"DynamicQuantizeLinear", 11, 1, convertDynamicQuantizeLinear},
+      {"MatMulInteger", 10, 4, convertMatMulInteger},
+      {"QLinearConv", 10, 9, convertQLinearConv, window},
+      {"QLinearMatMul", 10, 8, convertQLinearMatMul},
+      {"QuantizeLinear", 10, 3, convertQuantizeLinear,
+       "axis block_size output_dtype precision saturate"},
+  };
+  return ops;
+}
+
+} // namespace gcomp::onnx

@@ -1,0 +1,399 @@
+//===- Sampling.cpp - Ops that read images at computed positions ----------===//
+
+#include "../OpTable.h"
+#include "Idioms.h"
+#include "Windows.h"
+
+using namespace mlir;
+using namespace gcomp::graph;
+
+namespace gcomp::onnx {
+
+namespace {
+/// One neighbour of a position, along one axis.
+struct Tap {
+  /// A whole number, as a float. Outside the image, the sample is 0.
+  Value place;
+  Value weight;
+};
+using Taps = SmallVector<Tap, 4>;
+} // namespace
+
+static Taps getLinearTaps(NodeBuilder &n, Value position) {
+  Value below = n.unary(ScalarOp::Floor, position);
+  Value fraction = n.sub(position, below);
+  return {{below, n.sub(1, fraction)}, {n.add(below, 1), fraction}};
+}
+
+/// The weighted samples of `images`, which are `[batch, channels, spatial...]`,
+/// for each choice of one tap per axis. The taps and the image numbers in
+/// `batch` broadcast together; a sample has their shape, and then the channels.
+static Values sample(NodeBuilder &n, Value images, Value batch,
+                     ArrayRef<Taps> axes) {
+  struct Corner {
+    Value row, weight, inside;
+  };
+  if (!n.expect(n.failed() || countOf(images) > 0,
+                "an image with elements, found " + describe(images)))
+    return {images};
+  Ints shape = shapeOf(images);
+  SmallVector<Corner> corners = {
+      {batch, n.scalar(elementOf(images), 1), n.scalar(n.getI1Type(), 1)}};
+  for (auto [taps, size] : llvm::zip_equal(axes, shape.drop_front(2))) {
+    SmallVector<Corner> extended;
+    for (const Tap &tap : taps) {
+      Value index = clamp(n, n.cast(tap.place, n.getI64Type()), 0, size - 1);
+      Value inside = isBelow(n, tap.place, size);
+      for (const Corner &corner : corners)
+        extended.push_back({n.add(n.mul(corner.row, size), index),
+                            n.mul(corner.weight, tap.weight),
+                            n.both(corner.inside, inside)});
+    }
+    corners = extended;
+  }
+
+  Value rows = n.reshape(moveAxis(n, images, 1, rankOf(images) - 1),
+                         {countOf(images) / shape[1], shape[1]});
+  auto perChannel = [&](Value x) { return unsqueeze(n, x, rankOf(x)); };
+  Values samples;
+  for (const Corner &corner : corners) {
+    Value weighted =
+        n.mul(n.gather(rows, corner.row, 0), perChannel(corner.weight));
+    samples.push_back(n.select(perChannel(corner.inside), weighted, 0));
+  }
+  return samples;
+}
+
+static Value combine(NodeBuilder &n, ScalarOp combiner, const Values &parts) {
+  Value result = parts.front();
+  for (Value part : llvm::drop_begin(parts))
+    result = n.binary(combiner, result, part);
+  return result;
+}
+
+//===----------------------------------------------------------------------===//
+// Grids
+//===----------------------------------------------------------------------===//
+
+/// `position` moved into an axis of `size`, unless the padding is zeros.
+static Value applyPadding(NodeBuilder &n, Value position, int64_t size) {
+  StringRef padding =
+      n.choiceAttr("padding_mode", {"zeros", "border", "reflection"});
+  if (padding == "zeros")
+    return position;
+  double margin = n.boolAttr("align_corners") ? 0 : 0.5;
+  double period = 2 * (static_cast<double>(size - 1) + (2 * margin));
+  if (padding == "reflection" && period > 0) {
+    Value phase =
+        n.binary(ScalarOp::Rem, n.abs(n.add(position, margin)), period);
+    position = n.sub(n.min(phase, n.sub(period, phase)), margin);
+  }
+  return clamp(n, position, 0, size - 1);
+}
+
+/// The taps for `coordinate`, which runs from -1 to 1 over an axis of `size`.
+static Taps getGridTaps(NodeBuilder &n, Value coordinate, int64_t size) {
+  // PyTorch's slope, which the op's definition takes over.
+  constexpr double cubicSlope = -0.75;
+  StringRef mode = n.choiceAttr(
+      "mode", {"linear", "nearest", "cubic", "bilinear", "bicubic"});
+  Value shifted = n.add(coordinate, 1);
+  Value position = n.boolAttr("align_corners")
+                       ? n.mul(n.mul(shifted, 0.5), size - 1)
+                       : n.mul(n.sub(n.mul(shifted, size), 1), 0.5);
+  if (mode == "nearest")
+    return {{n.unary(ScalarOp::Round, applyPadding(n, position, size)),
+             n.scalar(elementOf(position), 1)}};
+  if (mode.ends_with("linear"))
+    return getLinearTaps(n, applyPadding(n, position, size));
+  Taps taps;
+  Value below = n.unary(ScalarOp::Floor, position);
+  for (int offset : {-1, 0, 1, 2}) {
+    Value place = n.add(below, offset);
+    taps.push_back({applyPadding(n, place, size),
+                    cubicWeight(n, n.sub(place, position), cubicSlope)});
+  }
+  return taps;
+}
+
+static void convertGridSample(NodeBuilder &n) {
+  n.widen();
+  Type own = elementOf(n.input(0));
+  Value grid = n.input(1);
+  Value x = n.cast(n.input(0), isFloat(own) ? own : n.getF64Type());
+  int64_t rank = rankOf(x);
+  if (!n.expectFloats(grid) || !n.expectRank(x, "an input", 3, 5) ||
+      !n.expectRank(grid, "a grid", rank) ||
+      !n.expectShape(grid, "a grid",
+                     join({{shapeOf(x)[0]},
+                           shapeOf(grid).drop_front().drop_back(),
+                           {rank - 2}})))
+    return;
+  grid = n.cast(grid, elementOf(x));
+  // The grid lists the last axis first.
+  SmallVector<Taps> axes;
+  for (int64_t axis = 2; axis < rank; ++axis)
+    axes.push_back(getGridTaps(n, pick(n, grid, rank - 1, rank - 1 - axis),
+                               shapeOf(x)[axis]));
+  Value batch = alongAxis(n, n.iota({shapeOf(x)[0]}), 0, rank - 1);
+  Value y = combine(n, ScalarOp::Add, sample(n, x, batch, axes));
+  n.yield(n.cast(moveAxis(n, y, rank - 1, 1), own));
+}
+
+static void convertAffineGrid(NodeBuilder &n) {
+  n.widen();
+  Value theta = n.input(0);
+  Shape size = n.knownInts(1);
+  int64_t rank = std::ssize(size) - 2;
+  if (!n.expectFloats(theta) ||
+      !n.expect((rank == 2 || rank == 3) && isValidShape(size),
+                "4 or 5 sizes, found " + formatShape(size)) ||
+      !n.expectShape(theta, "theta", {size[0], rank, rank + 1}))
+    return;
+  auto column = [&](int64_t i) {
+    return n.reshape(pick(n, theta, 2, i),
+                     join({{size[0]}, Shape(rank, 1), {rank}}));
+  };
+  Value grid = column(rank);
+  for (int64_t axis = 0; axis < rank; ++axis) {
+    int64_t count = size[axis + 2];
+    Value twice = n.mul(ramp(n, count, elementOf(theta)), 2);
+    Value coordinates = n.boolAttr("align_corners")
+                            ? n.div(twice, std::max<int64_t>(count - 1, 1))
+                            : n.div(n.add(twice, 1), count);
+    coordinates = alongAxis(n, n.sub(coordinates, 1), axis + 1, rank + 2);
+    grid = n.add(grid, n.mul(column(rank - 1 - axis), coordinates));
+  }
+  n.yield(grid);
+}
+
+//===----------------------------------------------------------------------===//
+// Regions of interest
+//===----------------------------------------------------------------------===//
+
+namespace {
+/// One axis of RoiAlign's regions, whose values broadcast to `[regions, rows,
+/// columns]`.
+struct Bins {
+  /// Where each bin starts, and how wide it is.
+  Value starts, width;
+  /// How many samples a bin takes in each region, and the most in any, as i64.
+  Value samples, most;
+};
+} // namespace
+
+/// Axis 0 is the height, and 1 the width.
+static Bins getBins(NodeBuilder &n, Value regions, int64_t axis,
+                    int64_t count) {
+  bool halfPixel =
+      n.opset() >= 16 &&
+      n.choiceAttr("coordinate_transformation_mode",
+                   {"half_pixel", "output_half_pixel"}) == "half_pixel";
+  auto edge = [&](int64_t column) {
+    Value scaled =
+        n.mul(pick(n, regions, 1, column), n.floatAttr("spatial_scale", 1));
+    return alongAxis(n, halfPixel ? n.sub(scaled, 0.5) : scaled, 0, 3);
+  };
+  Value start = edge(1 - axis);
+  Value extent = n.sub(edge(3 - axis), start);
+  Value width = n.div(halfPixel ? extent : n.max(extent, 1), count);
+  Value numbers = alongAxis(n, ramp(n, count, elementOf(width)), axis + 1, 3);
+  Value starts = n.add(start, n.mul(numbers, width));
+  if (int64_t fixed = n.intAttr("sampling_ratio", 0); fixed > 0)
+    return {starts, width, n.index(fixed), n.index(fixed)};
+  Value samples =
+      n.max(n.cast(n.unary(ScalarOp::Ceil, width), n.getI64Type()), 0);
+  return {starts, width, samples,
+          n.max(n.reduce(ScalarOp::Max, samples, {0, 1, 2}), 0)};
+}
+
+/// The taps of sample `k` of each bin, along an axis of `size`. Within a pixel
+/// of the image a sample moves to its border; further out it is 0.
+static Taps getBinTaps(NodeBuilder &n, const Bins &bins, Value k,
+                       int64_t size) {
+  Type element = elementOf(bins.width);
+  Value offset = n.div(n.mul(n.add(n.cast(k, element), 0.5), bins.width),
+                       n.cast(bins.samples, element));
+  Value position = n.add(bins.starts, offset);
+  Value near = n.both(n.ge(position, -1), n.le(position, size));
+  return getLinearTaps(n, n.select(near, clamp(n, position, 0, size - 1), -2));
+}
+
+static void convertRoiAlign(NodeBuilder &n) {
+  // Samples along one side of a bin. A corrupt region must not loop for hours.
+  constexpr int64_t maxSamples = 4096;
+  n.widen();
+  Value x = n.input(0);
+  Value regions = n.input(1);
+  Value batch = n.indexInput(2);
+  Shape counts = {n.intAttr("output_height", 1), n.intAttr("output_width", 1)};
+  if (!n.expectFloats(x) || !n.expectRank(x, "an input", 4) ||
+      !n.expectShape(regions, "regions", {countOf(batch), 4}) ||
+      !n.expectList(counts, "output_height, output_width", 2, 1))
+    return;
+  Ints shape = shapeOf(x);
+  Value zeros = n.splat(elementOf(x),
+                        {countOf(batch), counts[0], counts[1], shape[1]}, 0);
+  batch = alongAxis(n, batch, 0, 3);
+  Bins rows = getBins(n, regions, 0, counts[0]);
+  Bins columns = getBins(n, regions, 1, counts[1]);
+  require(n, n.le(n.max(rows.most, columns.most), maxSamples),
+          "takes more than " + Twine(maxSamples) + " samples across a bin");
+
+  bool averages = n.choiceAttr("mode", {"avg", "max"}) == "avg";
+  ScalarOp combiner = averages ? ScalarOp::Add : ScalarOp::Max;
+  auto perChannel = [&](Value v) { return unsqueeze(n, v, rankOf(v)); };
+  auto addSample = [&](Value trip, ValueRange carried) -> Values {
+    Value i = n.div(trip, columns.most);
+    Value j = n.sub(trip, n.mul(i, columns.most));
+    Values samples = sample(n, x, batch,
+                            {getBinTaps(n, rows, i, shape[2]),
+                             getBinTaps(n, columns, j, shape[3])});
+    Value value = combine(n, combiner, samples);
+    value =
+        n.select(n.eq(trip, 0), value, n.binary(combiner, carried[0], value));
+    Value taken = n.both(n.lt(i, rows.samples), n.lt(j, columns.samples));
+    return {n.select(perChannel(taken), value, carried[0])};
+  };
+  Value y =
+      buildFor(n, n.fold(n.mul(rows.most, columns.most)), zeros, addSample)[0];
+  if (averages) {
+    Value count = n.max(n.mul(rows.samples, columns.samples), 1);
+    y = n.div(y, perChannel(n.cast(count, elementOf(x))));
+  }
+  n.yield(moveAxis(n, y, 3, 1));
+}
+
+/// `[regions, count, size]`: which positions of an axis each bin covers.
+static Value getBinMask(NodeBuilder &n, Value regions, int64_t column,
+                        int64_t count, int64_t size) {
+  Type element = elementOf(regions);
+  auto edge = [&](int64_t i) {
+    Value scaled =
+        n.mul(pick(n, regions, 1, i), n.floatAttr("spatial_scale", 1));
+    Value rounded = n.unary(ScalarOp::Floor, n.add(n.abs(scaled), 0.5));
+    return alongAxis(n, n.select(n.lt(scaled, 0), n.neg(rounded), rounded), 0,
+                     3);
+  };
+  Value start = edge(column);
+  Value width =
+      n.div(n.max(n.add(n.sub(edge(column + 2), start), 1), 1), count);
+  Value bins = alongAxis(n, ramp(n, count, element), 1, 3);
+  Value offsets = n.sub(ramp(n, size, element), start);
+  return n.both(
+      n.ge(offsets, n.unary(ScalarOp::Floor, n.mul(bins, width))),
+      n.lt(offsets, n.unary(ScalarOp::Ceil, n.mul(n.add(bins, 1), width))));
+}
+
+static void convertMaxRoiPool(NodeBuilder &n) {
+  n.widen();
+  Value x = n.input(0);
+  Value regions = n.input(1);
+  Shape counts = n.intsAttr("pooled_shape");
+  if (!n.expectFloats(x) || !n.expectRank(x, "an input", 4) ||
+      !n.expectShape(regions, "regions", {countOf(regions) / 5, 5}) ||
+      !n.expectList(counts, "pooled_shape", 2, 1))
+    return;
+  Value y = n.gather(x, n.cast(pick(n, regions, 1, 0), n.getI64Type()), 0);
+  Value covered = n.scalar(n.getI1Type(), 1);
+  // Each round pools the last axis and puts its bins before the other one.
+  for (int64_t axis : {1, 0}) {
+    Value mask =
+        getBinMask(n, regions, 2 - axis, counts[axis], shapeOf(x)[axis + 2]);
+    mask = unsqueeze(n, unsqueeze(n, mask, 1), 3);
+    y = n.reduce(ScalarOp::Max, n.select(mask, unsqueeze(n, y, 2), -infinity),
+                 {4});
+    Value any = n.reduce(ScalarOp::Max, mask, {4});
+    covered = n.both(covered, moveAxis(n, any, 2, axis + 2));
+  }
+  n.yield(n.select(covered, y, 0));
+}
+
+//===----------------------------------------------------------------------===//
+// Deformable convolution
+//===----------------------------------------------------------------------===//
+
+/// `[batch * offset groups, window..., result...]`: the samples' positions
+/// along spatial `axis`, given `offsets` with the axes between the two.
+static Value getDeformedPositions(NodeBuilder &n, Value offsets,
+                                  const Window &window, Ints counts,
+                                  int64_t axis) {
+  int64_t rank = window.rank();
+  Shape shape(2 * rank, 1);
+  shape[axis] = window.sizes[axis];
+  shape[rank + axis] = counts[axis];
+  Value regular = n.sub(getWindowPositions(n, window, axis, counts[axis]),
+                        window.low[axis]);
+  return n.add(pick(n, offsets, rank + 1, axis),
+               n.cast(n.reshape(regular, shape), elementOf(offsets)));
+}
+
+static void convertDeformConv(NodeBuilder &n) {
+  enum Input : uint8_t { X, W, Offsets, Bias, Mask };
+  n.widen();
+  Value x = n.input(X);
+  Value w = n.input(W);
+  Window window = readWindow(n, readFilterSizes(n, x, w));
+  if (!n.expectFloats(x) || !n.expectRank(x, "an input", 3, 5))
+    return;
+  Ints shape = shapeOf(x);
+  int64_t rank = window.rank();
+  int64_t groups = n.intAttr("group", 1);
+  int64_t planes = n.intAttr("offset_group", 1);
+  Shape counts = countWindows(n, window, shape.drop_front(2));
+  if (!n.expect(groups > 0 && planes > 0 && planes <= shape[1] &&
+                    shape[1] % planes == 0 && shapeOf(w)[0] % groups == 0 &&
+                    multiplySizes(shapeOf(w)[1], groups) == shape[1],
+                "'group' and 'offset_group' to divide the channels of " +
+                    describe(x) + " and " + describe(w)))
+    return;
+  int64_t taps = multiplySizes(planes, product(window.sizes));
+  if (!n.expectShape(n.input(Offsets), "offsets",
+                     join({{shape[0], taps * rank}, counts})) ||
+      (n.has(Mask) && !n.expectShape(n.input(Mask), "a mask",
+                                     join({{shape[0], taps}, counts}))))
+    return;
+
+  int64_t images = shape[0] * planes;
+  Value offsets = n.reshape(n.input(Offsets),
+                            join({{images}, window.sizes, {rank}, counts}));
+  SmallVector<Taps> axes;
+  for (int64_t axis = 0; axis < rank; ++axis)
+    axes.push_back(getLinearTaps(
+        n, getDeformedPositions(n, offsets, window, counts, axis)));
+  Value batch = alongAxis(n, n.iota({images}), 0, (2 * rank) + 1);
+  Value columns =
+      combine(n, ScalarOp::Add,
+              sample(n, reshapeAxes(n, x, 0, 2, {images, shape[1] / planes}),
+                     batch, axes));
+  if (n.has(Mask))
+    columns =
+        n.mul(columns, n.reshape(n.input(Mask),
+                                 join({{images}, window.sizes, counts, {1}})));
+  int64_t depth = product(shapeOf(w).drop_front());
+  columns = n.reshape(moveAxis(n, columns, (2 * rank) + 1, 1),
+                      {shape[0], groups, depth, product(counts)});
+  Value y =
+      n.matmul(n.reshape(w, {groups, shapeOf(w)[0] / groups, depth}), columns);
+  n.yield(addChannelBias(
+      n, n.reshape(y, join({{shape[0], shapeOf(w)[0]}, counts})), Bias));
+}
+
+OpFamily getSamplingOps() {
+  constexpr StringLiteral threeAxes = "Up to three spatial axes.";
+  static const OpEntry ops[] = {
+      {"AffineGrid", 20, 2, convertAffineGrid, "align_corners",
+       "Known: `size`."},
+      {"DeformConv", 19, 5, convertDeformConv,
+       "dilations group kernel_shape offset_group pads strides", threeAxes},
+      {"GridSample", 16, 2, convertGridSample,
+       "align_corners mode padding_mode", threeAxes},
+      {"MaxRoiPool", 1, 2, convertMaxRoiPool, "pooled_shape spatial_scale"},
+      {"RoiAlign", 10, 3, convertRoiAlign,
+       "coordinate_transformation_mode mode output_height output_width "
+       "sampling_ratio spatial_scale"},
+  };
+  return ops;
+}
+
+} // namespace gcomp::onnx

@@ -1,0 +1,232 @@
+//===- Signal.cpp - Fourier transforms, windows and mel filters -----------===//
+
+#include "../OpTable.h"
+#include "Idioms.h"
+
+#include <array>
+#include <cmath>
+#include <cstring>
+#include <numbers>
+
+using namespace mlir;
+using namespace gcomp::graph;
+
+namespace gcomp::onnx {
+
+/// A transform is a product with a matrix of up to (2 * length)^2 elements,
+/// which is 256 MB at this length. Audio front ends use 400 to 2048.
+constexpr int64_t maxTransformLength = 4096;
+
+/// The cosine and sine of `k / length` of a turn, exact at the quarters.
+static std::pair<double, double> getTurn(int64_t k, int64_t length) {
+  int64_t quarters = 4 * k / length;
+  double angle = std::numbers::pi / 2 *
+                 static_cast<double>((4 * k) - (quarters * length)) /
+                 static_cast<double>(length);
+  std::pair<double, double> turn = {std::cos(angle), std::sin(angle)};
+  for (int64_t i = 0; i < quarters; ++i)
+    turn = {-turn.second, turn.first};
+  return turn;
+}
+
+namespace {
+/// Parts are 1 for real numbers, and 2 for complex ones.
+struct Transform {
+  int64_t length;
+  bool inverse, onesided;
+
+  int64_t countResults() const {
+    return onesided && !inverse ? (length / 2) + 1 : length;
+  }
+  int64_t countResultParts() const { return onesided && inverse ? 1 : 2; }
+  /// How many elements of the input count.
+  int64_t countInputs() const {
+    return onesided && inverse ? (length / 2) + 1 : length;
+  }
+  /// The factor of input `j`. Half a spectrum stands for its mirror image too.
+  double getWeight(int64_t j) const {
+    if (!inverse)
+      return 1;
+    bool mirrored = onesided && j > 0 && 2 * j < length;
+    return (mirrored ? 2 : 1) / static_cast<double>(length);
+  }
+};
+} // namespace
+
+/// `[inputs * parts, results * result parts]`, of f32 or f64.
+static HostTensor getMatrix(const Transform &transform, int64_t inputs,
+                            int64_t parts, Type element) {
+  SmallVector<std::pair<double, double>> turns;
+  for (int64_t k = 0; k < transform.length; ++k)
+    turns.push_back(getTurn(k, transform.length));
+  int64_t results = transform.countResults();
+  int64_t resultParts = transform.countResultParts();
+  auto type =
+      RankedTensorType::get({inputs * parts, results * resultParts}, element);
+  int64_t width = elementBytes(element);
+  return HostTensor::create(type, [&](MutableArrayRef<char> bytes) {
+    char *next = bytes.data();
+    for (int64_t row = 0; row < inputs * parts; ++row) {
+      int64_t j = row / parts;
+      for (int64_t k = 0; k < results; ++k) {
+        auto [cos, sin] = turns[j * k % transform.length];
+        sin = transform.inverse ? sin : -sin;
+        std::array<double, 2> factor = {cos, sin};
+        if (row % parts == 1)
+          factor = {-sin, cos};
+        for (int64_t part = 0; part < resultParts; ++part, next += width) {
+          uint64_t bits =
+              encodeFloat(element, factor[part] * transform.getWeight(j));
+          std::memcpy(next, &bits, width);
+        }
+      }
+    }
+  });
+}
+
+/// Transforms `x`, which is `[..., signal, parts]`.
+static Value applyTransform(NodeBuilder &n, Value x,
+                            const Transform &transform) {
+  if (!n.expectFloats(x) ||
+      !n.expect(transform.length >= 1 && transform.length <= maxTransformLength,
+                "a length from 1 to " + Twine(maxTransformLength) + ", found " +
+                    Twine(transform.length)))
+    return x;
+  Ints outer = shapeOf(x).drop_back(2);
+  int64_t parts = shapeOf(x).back();
+  int64_t inputs =
+      std::min(shapeOf(x).drop_back().back(), transform.countInputs());
+  if (!n.expect(parts == 1 || parts == 2,
+                "a last axis of size 1 or 2, found " + Twine(parts)))
+    return x;
+  Value rows = n.reshape(n.sliceAxis(x, -2, 0, inputs),
+                         {product(outer), inputs * parts});
+  Value y = n.matmul(
+      rows, n.constant(getMatrix(transform, inputs, parts, elementOf(x))));
+  return n.reshape(
+      y,
+      join({outer, {transform.countResults(), transform.countResultParts()}}));
+}
+
+static void convertDFT(NodeBuilder &n) {
+  n.widen();
+  Value x = n.input(0);
+  int64_t rank = rankOf(x);
+  int64_t axis = n.checkAxis(
+      n.has(2) ? n.knownInt(2) : n.intAttr("axis", n.opset() < 20 ? 1 : -2),
+      rank);
+  if (!n.expect(axis < rank - 1, "an axis before the last"))
+    return;
+  Transform transform{shapeOf(x)[axis], n.boolAttr("inverse"),
+                      n.boolAttr("onesided")};
+  if (n.has(1))
+    transform.length = n.knownInt(1);
+  else if (transform.inverse && transform.onesided)
+    transform.length = 2 * (transform.length - 1);
+  Value y = applyTransform(n, moveAxis(n, x, axis, rank - 2), transform);
+  n.yield(moveAxis(n, y, rank - 2, axis));
+}
+
+static void convertSTFT(NodeBuilder &n) {
+  enum Input : uint8_t { Signal, Step, Taper, Length };
+  n.widen();
+  Value x = n.input(Signal);
+  // PyTorch leaves off the last axis of a real signal.
+  if (rankOf(x) == 2)
+    x = unsqueeze(n, x, 2);
+  if (!n.expectRank(x, "a signal", 3))
+    return;
+  int64_t samples = shapeOf(x)[1];
+  int64_t step = n.knownInt(Step);
+  int64_t length = n.has(Length)  ? n.knownInt(Length)
+                   : n.has(Taper) ? countOf(n.input(Taper))
+                                  : samples;
+  if (!n.expectList({step, length}, "frame_step, frame_length", 2, 1) ||
+      !n.expect(length <= samples, "a frame within the signal's " +
+                                       Twine(samples) + " samples, found " +
+                                       Twine(length)))
+    return;
+  Value starts = n.mul(n.iota({((samples - length) / step) + 1, 1}), step);
+  Value frames = n.gather(x, n.add(starts, n.iota({length})), 1);
+  if (n.has(Taper) && n.expectShape(n.input(Taper), "a window", {length}))
+    frames = n.mul(frames, unsqueeze(n, n.input(Taper), 1));
+  n.yield(
+      applyTransform(n, frames, {length, false, n.boolAttr("onesided", true)}));
+}
+
+/// The window whose term `k` is `coefficients[k] * cos(k * angle)`.
+static void yieldCosineWindow(NodeBuilder &n, ArrayRef<double> coefficients) {
+  int64_t size = n.knownInt(0);
+  if (!n.expectList(size, "size", 1, 0))
+    return;
+  int64_t period = n.boolAttr("periodic", true) ? size : size - 1;
+  Value angles =
+      n.div(n.mul(ramp(n, size, n.getF64Type()), 2 * std::numbers::pi), period);
+  Value sum = n.scalar(n.getF64Type(), coefficients.front());
+  for (int64_t k = 1; k < std::ssize(coefficients); ++k)
+    sum = n.add(
+        sum, n.mul(n.unary(ScalarOp::Cos, n.mul(angles, k)), coefficients[k]));
+  n.yield(n.fold(n.cast(sum, n.typeAttr("output_datatype", n.getF32Type()))));
+}
+
+static void convertHannWindow(NodeBuilder &n) {
+  yieldCosineWindow(n, {0.5, -0.5});
+}
+
+static void convertHammingWindow(NodeBuilder &n) {
+  yieldCosineWindow(n, {25.0 / 46, -21.0 / 46});
+}
+
+static void convertBlackmanWindow(NodeBuilder &n) {
+  yieldCosineWindow(n, {0.42, -0.5, 0.08});
+}
+
+static void convertMelWeightMatrix(NodeBuilder &n) {
+  enum Input : uint8_t { Filters, Length, SampleRate, LowEdge, HighEdge };
+  // The mel scale is proportional to log(1 + hertz / corner).
+  constexpr double corner = 700;
+  int64_t filters = n.knownInt(Filters);
+  int64_t length = n.knownInt(Length);
+  if (!n.expectList({filters, length}, "num_mel_bins, dft_length", 2, 0))
+    return;
+  Type real = n.getF64Type();
+  auto number = [&](size_t i) { return n.cast(n.scalarInput(i), real); };
+  auto toMel = [&](Value hertz) {
+    return n.log(n.add(n.div(hertz, corner), 1));
+  };
+  Value low = toMel(number(LowEdge));
+  Value step = n.div(n.sub(toMel(number(HighEdge)), low), filters + 2);
+  Value mels = n.add(n.mul(ramp(n, filters + 2, real), step), low);
+  Value hertz = n.mul(n.sub(n.exp(mels), 1), corner);
+  Value edges = n.unary(ScalarOp::Floor,
+                        n.div(n.mul(hertz, length + 1), number(SampleRate)));
+
+  Value bins = unsqueeze(n, ramp(n, (length / 2) + 1, real), 1);
+  Value left = n.sliceAxis(edges, 0, 0, filters);
+  Value center = n.sliceAxis(edges, 0, 1, filters);
+  Value right = n.sliceAxis(edges, 0, 2, filters);
+  Value rising = n.div(n.sub(bins, left), n.max(n.sub(center, left), 1));
+  Value falling = n.div(n.sub(right, bins), n.max(n.sub(right, center), 1));
+  Value slopes = n.max(n.select(n.lt(bins, center), rising, falling), 0);
+  n.yield(n.fold(n.cast(n.select(n.eq(bins, center), 1, slopes),
+                        n.typeAttr("output_datatype", n.getF32Type()))));
+}
+
+OpFamily getSignalOps() {
+  constexpr StringLiteral window = "output_datatype periodic";
+  constexpr StringLiteral size = "Known: `size`.";
+  static const OpEntry ops[] = {
+      {"BlackmanWindow", 17, 1, convertBlackmanWindow, window, size},
+      {"DFT", 17, 3, convertDFT, "axis inverse onesided",
+       "Known: `dft_length`, `axis`. A matrix product, of length up to 4096."},
+      {"HammingWindow", 17, 1, convertHammingWindow, window, size},
+      {"HannWindow", 17, 1, convertHannWindow, window, size},
+      {"MelWeightMatrix", 17, 5, convertMelWeightMatrix, "output_datatype",
+       "Known: `num_mel_bins`, `dft_length`."},
+      {"STFT", 17, 4, convertSTFT, "onesided",
+       "Known: `frame_step`, `frame_length`. Frames as for DFT."},
+  };
+  return ops;
+}
+
+} // namespace gcomp::onnx

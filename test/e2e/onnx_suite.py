@@ -1,0 +1,144 @@
+"""The tests that ship in the `onnx` package, and how gcomp runs one."""
+
+import functools
+from pathlib import Path
+
+import ml_dtypes
+import numpy as np
+import onnx
+from graphs import DTYPES
+from harness import gcomp
+from onnx import helper, numpy_helper
+
+DATA = Path(onnx.__file__).parent / "backend" / "test" / "data"
+ELEMENT_TYPES = {helper.np_dtype_to_tensor_dtype(dtype) for dtype in DTYPES.values()}
+
+RANDOM = {"Bernoulli", "RandomUniformLike"}
+SHAPED_BY_DATA = {"Compress", "ImageDecoder", "NonMaxSuppression", "NonZero", "Unique"}
+
+REDUCTIONS = "L1 L2 LogSum LogSumExp Max Mean Min Prod Sum SumSquare"
+# The inputs of each op that decide a shape or an axis. Only these are bound with
+# --const, whatever gcomp would ask for.
+DECIDING_INPUTS = {
+    "AffineGrid": [1],
+    "BlackmanWindow": [0],
+    "CenterCropPad": [1],
+    "Col2Im": [1, 2],
+    "ConstantOfShape": [0],
+    "CumProd": [1],
+    "CumSum": [1],
+    "DFT": [1, 2],
+    "Expand": [1],
+    "HammingWindow": [0],
+    "HannWindow": [0],
+    "Loop": [0, 1],  # Each Loop in these sets has a scan output or a sequence.
+    "MaxUnpool": [2],
+    "MelWeightMatrix": [0, 1],
+    "OneHot": [1],
+    "Pad": [1, 3],
+    "Range": [0, 1, 2],
+    "Reshape": [1],
+    "Resize": [2, 3],
+    "STFT": [1, 3],
+    "Slice": [1, 2, 3, 4],
+    "Split": [1],
+    "Squeeze": [1],
+    "Tile": [1],
+    "TopK": [1],
+    "Unsqueeze": [1],
+    "Upsample": [1],
+    **{f"Reduce{kind}": [1] for kind in REDUCTIONS.split()},
+}
+
+
+def list_cases(group):
+    return [Case(path.parent) for path in sorted((DATA / group).glob("*/model.onnx"))]
+
+
+def find_deciding_values(graph, names):
+    """`names`, and the values that they or some shape or axis are computed from."""
+    for node in reversed(graph.node):
+        positions = DECIDING_INPUTS.get(node.op_type, [])
+        decides = names & set(node.output)
+        if decides and node.op_type not in ("Shape", "Size"):
+            positions = [0] if node.op_type == "CastLike" else range(len(node.input))
+        names.update(node.input[i] for i in positions if i < len(node.input))
+        for branch in (a.g for a in node.attribute if node.op_type == "If"):
+            pairs = zip(branch.output, node.output)
+            names.update(inner.name for inner, outer in pairs if outer in decides)
+            find_deciding_values(branch, names)
+    return names
+
+
+class Case:
+    def __init__(self, folder):
+        self.folder = folder
+        self.name = folder.name.removeprefix("test_")
+
+    @functools.cached_property
+    def graph(self):
+        return onnx.load(self.folder / "model.onnx").graph
+
+    @property
+    def inputs(self):
+        defaults = {tensor.name for tensor in self.graph.initializer}
+        return [value for value in self.graph.input if value.name not in defaults]
+
+    def has_plain_signature(self):
+        return all(
+            value.type.tensor_type.elem_type in ELEMENT_TYPES
+            for value in [*self.graph.input, *self.graph.output]
+        )
+
+    def is_in_scope(self):
+        """Whether the case has static shapes, plain tensors and standard ops."""
+        return self.has_plain_signature() and not any(
+            node.domain
+            or node.op_type in RANDOM | SHAPED_BY_DATA
+            or node.op_type.startswith("Optional")
+            or (node.op_type == "Dropout" and len(node.input) == 3)
+            for node in self.graph.node
+        )
+
+    def read(self, kind, index):
+        path = self.folder / "test_data_set_0" / f"{kind}_{index}.pb"
+        return numpy_helper.to_array(onnx.load_tensor(path))
+
+    def run(self, folder):
+        """Gives the finished `gcomp run`, which saves its outputs in `folder`."""
+        flags = []
+        deciding = find_deciding_values(self.graph, set())
+        for index, value in enumerate(self.inputs):
+            if value.type.tensor_type.elem_type in ELEMENT_TYPES:
+                path = folder / f"input{index}.npy"
+                np.save(path, self.read("input", index))
+                flag = "--const" if value.name in deciding else "--input"
+                flags += [flag, f"{value.name}={path}"]
+        model = self.folder / "model.onnx"
+        return gcomp("run", model, *flags, "--save", folder, status=None)
+
+    def check_outputs(self, folder):
+        for index, value in enumerate(self.graph.output):
+            actual = np.load(folder / f"{value.name.replace('/', '_')}.npy")
+            if actual.dtype.kind == "V":
+                actual = actual.view(ml_dtypes.bfloat16)
+            assert_matches(actual, self.read("output", index))
+
+
+def ordinal(array):
+    """16-bit floats as integers that count units in the last place."""
+    bits = array.view(np.uint16).astype(np.int32)
+    return np.where(bits & 0x8000, 0x8000 - bits, bits)
+
+
+def assert_matches(actual, expected, rtol=1e-3, atol=1e-5):
+    assert (actual.dtype, actual.shape) == (expected.dtype, expected.shape)
+    if expected.dtype in (DTYPES["f16"], DTYPES["bf16"]):
+        numbers = ~np.isnan(expected)
+        np.testing.assert_array_equal(~np.isnan(actual), numbers)
+        distance = np.abs(ordinal(actual) - ordinal(expected))[numbers]
+        assert distance.max(initial=0) <= 2, f"{actual} is not {expected}"
+    elif expected.dtype.kind == "f":
+        np.testing.assert_allclose(actual, expected, rtol=rtol, atol=atol)
+    else:
+        np.testing.assert_array_equal(actual, expected)
