@@ -1,4 +1,4 @@
-"""Prints the pass reference: python3 tools/pass_docs.py > docs/passes.md"""
+"""Prints the pass reference: python3 scripts/pass_docs.py > docs/passes.md"""
 
 import os
 import re
@@ -15,7 +15,7 @@ STAGES = {"Transforms": "Graph passes", "Codegen": "Code generation"}
 INTRODUCTION = """\
 # Passes
 
-<!-- Generated from TableGen: python3 tools/pass_docs.py > docs/passes.md -->
+<!-- Generated from TableGen: python3 scripts/pass_docs.py > docs/passes.md -->
 
 `gcomp-opt` runs any pass alone on the dialect's text, and `gcomp --print-after PASS`
 shows the program after it. Both take `--remarks`.
