@@ -2,12 +2,12 @@
 # `make check` numpy and onnxruntime.
 GCOMP ?= gcomp
 PYTHON ?= python3
-CXXFLAGS = -std=c++17 -O2 -Wall -I.
+CFLAGS = -O2 -Wall -I.
+LDLIBS = -lm
 SENTENCES = "A cat sleeps on the sofa." "The kitten is napping on a couch." \
             "Interest rates rose again in March."
 
 embed: embed.o minilm.o | vocab.txt
-	$(LINK.cc) $^ -lm -o $@
 embed.o: minilm.h
 minilm.o: GCOMPFLAGS += --dim batch_size=1 --dim sequence_length=128
 
