@@ -279,6 +279,9 @@ bool TreeBuilder::parse_error(size_t position, const std::string &,
                    position > separator + 1;
   if (separated)
     start = text.find_first_not_of(whitespace, separator + 1);
+  // In `1x`, the cursor has taken the culprit for part of the number.
+  if (position <= cursor)
+    start = position - 1;
   StringRef rest = text.substr(start);
 
   if (position > text.size() && (!openAt.empty() || pending.empty()))

@@ -49,6 +49,8 @@ public:
   static llvm::Expected<std::unique_ptr<Model>>
   open(mlir::MLIRContext *context, llvm::StringRef path,
        bool allowOutsideWeights = false);
+  static llvm::Expected<std::unique_ptr<Model>>
+  open(mlir::MLIRContext *context, const MappedFile &file, WeightFiles files);
 
   /// Builds the verified graph, whose public functions are the entries.
   llvm::Expected<mlir::OwningOpRef<mlir::ModuleOp>>

@@ -88,19 +88,24 @@ static bool isONNX(const json::Value &root) {
 Expected<std::unique_ptr<Model>> Model::open(mlir::MLIRContext *context,
                                              StringRef path,
                                              bool allowOutsideWeights) {
-  context->loadDialect<graph::GraphDialect>();
   Expected<MappedFile> file = mapFile(path);
   if (!file)
     return file.takeError();
+  return open(context, *file, WeightFiles(path, allowOutsideWeights));
+}
+
+Expected<std::unique_ptr<Model>> Model::open(mlir::MLIRContext *context,
+                                             const MappedFile &file,
+                                             WeightFiles files) {
+  context->loadDialect<graph::GraphDialect>();
   auto refuse = [&](const llvm::Twine &verdict) {
-    return makeError("'" + (*file)->getBufferIdentifier() + "' " + verdict);
+    return makeError("'" + file->getBufferIdentifier() + "' " + verdict);
   };
-  StringRef bytes = (*file)->getBuffer();
+  StringRef bytes = file->getBuffer();
   if (StringRef verdict = recognizeMistake(bytes); !verdict.empty())
     return refuse(verdict);
 
-  std::unique_ptr<Model> model(
-      new Model(context, WeightFiles(path, allowOutsideWeights)));
+  std::unique_ptr<Model> model(new Model(context, std::move(files)));
   auto adopt = [&](StringRef format, std::unique_ptr<Importer> importer)
       -> Expected<std::unique_ptr<Model>> {
     if (!importer)
@@ -111,9 +116,9 @@ Expected<std::unique_ptr<Model>> Model::open(mlir::MLIRContext *context,
     return std::move(model);
   };
   if (isBinary(bytes))
-    return adopt("ONNX", createONNXImporter(context, *file, model->files));
+    return adopt("ONNX", createONNXImporter(context, file, model->files));
 
-  Expected<MappedFile> decoded = decodeText(*file);
+  Expected<MappedFile> decoded = decodeText(file);
   if (!decoded)
     return refuse("cannot be read: " + toString(decoded.takeError()));
   StringRef text = skipComments((*decoded)->getBuffer());
@@ -126,16 +131,17 @@ Expected<std::unique_ptr<Model>> Model::open(mlir::MLIRContext *context,
     if (!document)
       return reportedError();
     if (isONNX(document->getRoot()))
-      return adopt("ONNX JSON",
-                   createONNXImporter(context, *document,
-                                      (*file)->getBufferIdentifier(),
-                                      model->files));
+      return adopt("ONNX JSON", createONNXImporter(context, *document,
+                                                   file->getBufferIdentifier(),
+                                                   model->files));
     return adopt("JSON graph",
                  openJSONGraph(context, std::move(document), model->files));
   }
   if (text.starts_with_insensitive("<!doctype") ||
       text.starts_with_insensitive("<html"))
     return refuse("is a web page; download the model itself, by its raw link");
+  if (text.starts_with("```"))
+    return refuse("opens with a Markdown fence; remove the lines of ```");
   if (text.contains("func.func") || text.starts_with("module"))
     return adopt("MLIR text", openTextGraph(context, *decoded));
   return refuse("is not a JSON graph, MLIR text or an ONNX model");

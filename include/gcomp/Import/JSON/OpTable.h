@@ -1,6 +1,6 @@
 //===- OpTable.h - The JSON form of each op ---------------------*- C++ -*-===//
 //
-// utils/generate_ops.py derives the table from the ops' definitions.
+// scripts/generate_ops.py derives the table from the ops' definitions.
 //
 //===----------------------------------------------------------------------===//
 
