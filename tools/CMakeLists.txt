@@ -5,14 +5,11 @@ target_compile_definitions(gcomp PRIVATE GCOMP_VERSION="${PROJECT_VERSION}")
 add_executable(gcomp-opt gcomp-opt/gcomp-opt.cpp)
 target_link_libraries(gcomp-opt PRIVATE GcompDriver)
 
+add_executable(gcomp-onnx-ops gcomp-onnx-ops/gcomp-onnx-ops.cpp)
+target_link_libraries(gcomp-onnx-ops PRIVATE GcompImportONNX)
+
 # One search path for the build tree and an installation. To make room for a
 # second, CMake would pad it with colons, which mean the working directory.
 set_target_properties(gcomp gcomp-opt PROPERTIES
   INSTALL_RPATH ${LLVM_LIBRARY_DIR} BUILD_WITH_INSTALL_RPATH ON)
-
-add_executable(gcomp-onnx-ops gcomp-onnx-ops/gcomp-onnx-ops.cpp)
-target_link_libraries(gcomp-onnx-ops PRIVATE GcompImportONNX)
-
-# Installed, they still find LLVM's libraries in its own folder.
-set_target_properties(gcomp gcomp-opt PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)
 install(TARGETS gcomp gcomp-opt DESTINATION bin)
