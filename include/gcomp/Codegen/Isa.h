@@ -15,6 +15,10 @@ enum class Isa : uint8_t { SSE2, AVX2, AVX512, NEON };
 struct IsaInfo {
   int64_t vectorBytes;
   int64_t vectorRegisters;
+  /// The largest register tile that does not spill: its accumulators, and how
+  /// many of them lie side by side.
+  int64_t tileAccumulators;
+  int64_t tileVectors;
   /// The private cache that blocking aims at, on a typical core of the kind.
   int64_t cacheBytes;
   /// Part of a vector loads and stores as fast as a whole one.

@@ -1,0 +1,92 @@
+//===- Passes.td - The passes of code generation -----------*- tablegen -*-===//
+
+include "mlir/Pass/PassBase.td"
+
+defvar IsaOption = Option<"isa", "isa", "::gcomp::Isa", "::gcomp::Isa::SSE2",
+    "The instruction set", [{::llvm::cl::values(
+      clEnumValN(::gcomp::Isa::SSE2, "sse2", "16-byte vectors on x86-64"),
+      clEnumValN(::gcomp::Isa::AVX2, "avx2", "32-byte vectors"),
+      clEnumValN(::gcomp::Isa::AVX512, "avx512", "64-byte vectors"),
+      clEnumValN(::gcomp::Isa::NEON, "neon", "16-byte vectors on AArch64"))}]>;
+
+class CodegenPass<string flag> : Pass<flag, "::mlir::ModuleOp"> {
+  let dependentDialects = ["::gcomp::exec::ExecDialect"];
+}
+
+def ExpandComposites : CodegenPass<"expand-composites"> {
+  let summary = "Writes softmax, means, convolutions and pools as primitives";
+  let description = [{
+    Expects channels last and no `conv_transpose`. A convolution becomes a
+    `matmul` over a view of its windows or, for 3 x 3 with constant weights where
+    that is cheaper, a Winograd transform around one. Depthwise convolutions and
+    pools become reductions over such a view. Afterwards no op but `constant`
+    has an empty result, and nothing is summed in 16 bits.
+  }];
+  let options = [Option<"winograd", "winograd", "bool", "true",
+                        "Use Winograd's algorithm where it pays">];
+}
+
+def FormViews : CodegenPass<"form-views"> {
+  let summary = "Turns data movement into strided views";
+  let description = [{
+    Expects `expand-composites` to have run. Every reshape, transpose, broadcast
+    and slice becomes an `exec.view`, and views of views merge. Elementwise ops
+    get operands of their own shape, a `matmul` is `[batch, m, k] x [batch, k,
+    n]`, and ops along axes work on axis 1 of `[outer, size, inner]`.
+  }];
+}
+
+def PackWeights : CodegenPass<"pack-weights"> {
+  let summary = "Stores constants in the order that kernels read them";
+  let description = [{
+    Expects `form-views` to have run. The constant right operand of a `matmul`
+    becomes a view of panels as wide as the register tile. Other constants that
+    are read with a stride are stored transposed. The originals are freed.
+  }];
+  let options = [IsaOption];
+}
+
+def Fusion : CodegenPass<"fusion"> {
+  let summary = "Groups ops into kernels";
+  let description = [{
+    Expects `form-views` to have run. An op joins the kernel of its users if
+    they are all in one, and that kernel would compute each of its elements
+    once: elementwise chains, reductions with their producers and consumers, a
+    `matmul` with its epilogue. Views join every kernel that reads them. A remark
+    gives the reason for each op that starts a kernel instead.
+  }];
+  let options = [Option<"viewsOnly", "views-only", "bool", "false",
+                        "Give every other op a kernel of its own">];
+}
+
+def PlanMemory : CodegenPass<"plan-memory"> {
+  let summary = "Gives every tensor a buffer";
+  let description = [{
+    Expects `fusion` to have run. Tensors share a place in one arena when their
+    lifetimes allow. Loop-carried values, updates, state and outputs stay in
+    place, and an `exec.copy` remains only where the old value is still needed.
+  }];
+}
+
+def EmitKernels : CodegenPass<"emit-kernels"> {
+  let summary = "Emits loops and vector code";
+  let description = [{
+    Expects `plan-memory` to have run. Each distinct kernel becomes a function of
+    `scf`, `arith` and `vector` ops over pointers, and each entry a function that
+    calls them.
+  }];
+  let options = [
+    IsaOption,
+    Option<"optimize", "optimize", "bool", "true",
+           "Use vectors; otherwise scalar loops and the C library">,
+    Option<"trace", "trace", "bool", "false", "Launch every kernel by name">];
+  let dependentDialects = [
+    "::mlir::arith::ArithDialect", "::mlir::LLVM::LLVMDialect",
+    "::mlir::scf::SCFDialect", "::mlir::vector::VectorDialect"];
+}
+
+def LowerToLLVM : CodegenPass<"lower-to-llvm"> {
+  let summary = "Converts what `emit-kernels` left to the LLVM dialect";
+  let dependentDialects = [
+    "::mlir::cf::ControlFlowDialect", "::mlir::LLVM::LLVMDialect"];
+}

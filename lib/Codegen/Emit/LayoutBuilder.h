@@ -1,0 +1,34 @@
+//===- LayoutBuilder.h - Collects what a program needs in memory *- C++ -*-===//
+
+#ifndef GCOMP_LIB_CODEGEN_EMIT_LAYOUTBUILDER_H
+#define GCOMP_LIB_CODEGEN_EMIT_LAYOUTBUILDER_H
+
+#include "gcomp/Codegen/Program.h"
+
+#include "llvm/ADT/MapVector.h"
+
+namespace gcomp {
+
+/// Builds what takeProgramLayout() reads.
+class LayoutBuilder {
+public:
+  /// The offset of a constant. Constants lie in the order of their first use,
+  /// so a run reads them from front to back.
+  int64_t placeWeight(mlir::ElementsAttr value);
+  int32_t statusOfAssert(mlir::StringAttr message);
+  void attachTo(mlir::ModuleOp module) const;
+
+  int64_t arenaBytes = 0;
+  int64_t scratchBytes = 0;
+
+private:
+  llvm::SmallVector<mlir::Attribute> weights;
+  llvm::SmallVector<int64_t> offsets;
+  llvm::DenseMap<std::pair<const void *, size_t>, int64_t> offsetsByData;
+  int64_t weightBytes = 0;
+  llvm::MapVector<mlir::Attribute, int32_t> asserts;
+};
+
+} // namespace gcomp
+
+#endif // GCOMP_LIB_CODEGEN_EMIT_LAYOUTBUILDER_H

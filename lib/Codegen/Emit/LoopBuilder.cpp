@@ -1,0 +1,227 @@
+//===- LoopBuilder.cpp - Loops and accesses by index ----------------------===//
+
+#include "Emit/LoopBuilder.h"
+
+#include <numeric>
+
+using namespace mlir;
+using llvm::divideFloorSigned;
+
+namespace gcomp {
+
+Index LoopBuilder::variable(Value value, int64_t extent) {
+  Index index;
+  if (extent > 1)
+    index.terms.push_back({nextId++, value, extent, 1});
+  return index;
+}
+
+Value LoopBuilder::valueOf(const Index &index) {
+  Value sum;
+  auto accumulate = [&](Value part) { sum = sum ? add(sum, part) : part; };
+  for (const Index::Term &term : index.terms) {
+    Value value = term.value;
+    if (!value) {
+      value = splat(i64(0), term.extent);
+      for (int64_t lane = 1; lane < term.extent; ++lane)
+        value = insert(i64(lane), value, lane);
+    }
+    accumulate(term.factor == 1 ? value : mul(value, i64(term.factor)));
+  }
+  if (index.offset != 0 || !sum)
+    accumulate(i64(index.offset));
+  return sum;
+}
+
+LoopBuilder::Division LoopBuilder::emitDivision(const Index &index,
+                                                int64_t divisor) {
+  auto &[witness, division] = divisions[{index.key(), divisor}];
+  if (!witness || !isAvailable(witness)) {
+    Value value = valueOf(index);
+    witness = div(value, i64(divisor), true);
+    division = {variable(witness, index.highest() / divisor + 1),
+                variable(sub(value, mul(witness, i64(divisor))), divisor)};
+  }
+  return division;
+}
+
+/// `index` as `unit * quotient + remainder`, if the terms that are no multiples
+/// of `unit` can never carry.
+static std::optional<LoopBuilder::Division> separate(const Index &index,
+                                                     int64_t unit) {
+  LoopBuilder::Division parts = {0, index.offset};
+  for (Index::Term term : index.terms) {
+    bool whole = term.factor % unit == 0;
+    term.factor /= whole ? unit : 1;
+    (whole ? parts.quotient : parts.remainder).terms.push_back(term);
+  }
+  parts.quotient.offset = divideFloorSigned(parts.remainder.lowest(), unit);
+  parts.remainder.offset -= parts.quotient.offset * unit;
+  if (parts.remainder.highest() >= unit)
+    return std::nullopt;
+  return parts;
+}
+
+std::optional<LoopBuilder::Division> LoopBuilder::tryDivide(const Index &index,
+                                                            int64_t divisor) {
+  // Look for the largest unit that the small terms stay below. Only the number
+  // of units is then divided at run time.
+  SmallVector<int64_t> factors;
+  for (const Index::Term &term : index.terms)
+    factors.push_back(std::abs(term.factor));
+  llvm::sort(factors);
+  int64_t unit = divisor;
+  std::optional<Division> parts = separate(index, unit);
+  while (!parts) {
+    unit = std::gcd(unit, factors.pop_back_val());
+    parts = separate(index, unit);
+  }
+  if (unit == divisor)
+    return parts;
+  // Lanes a whole divisor apart all have one remainder.
+  Index units = parts->quotient;
+  Index lanes;
+  if (units.hasLanes()) {
+    if (index.laneStride() % divisor != 0)
+      return std::nullopt;
+    lanes = Index::ramp(index.lanes()) * (index.laneStride() / divisor);
+    units = units.atLane(0);
+  }
+  Division division = emitDivision(units, divisor / unit);
+  return Division{division.quotient + lanes,
+                  division.remainder * unit + parts->remainder};
+}
+
+LoopBuilder::Division LoopBuilder::divide(const Index &index, int64_t divisor) {
+  std::optional<Division> division = tryDivide(index, divisor);
+  if (!division)
+    llvm_unreachable("only lanes can keep an index from dividing");
+  return *division;
+}
+
+SmallVector<Index> LoopBuilder::split(Index index, ArrayRef<int64_t> sizes) {
+  SmallVector<Index> coordinates(sizes.size());
+  for (size_t axis = sizes.size() - 1; axis > 0; --axis) {
+    Division division = divide(index, sizes[axis]);
+    coordinates[axis] = division.remainder;
+    index = division.quotient;
+  }
+  coordinates.front() = index;
+  return coordinates;
+}
+
+std::optional<Index> LoopBuilder::tryApply(const exec::StridedMap &map,
+                                           Index index) {
+  Index position = map.getOffset();
+  for (size_t axis = map.getSizes().size(); axis > 1; --axis) {
+    std::optional<Division> division =
+        tryDivide(index, map.getSizes()[axis - 1]);
+    if (!division)
+      return std::nullopt;
+    position = position + division->remainder * map.getStrides()[axis - 1];
+    index = division->quotient;
+  }
+  return map.getSizes().empty() ? position
+                                : position + index * map.getStrides().front();
+}
+
+Value LoopBuilder::address(Value base, Type type, const Index &index) {
+  // A step for each term lets outer loops keep their part, and the constant
+  // fold into the access.
+  for (const Index::Term &term : index.terms)
+    if (term.value)
+      base = advance(base, type,
+                     term.factor == 1 ? term.value
+                                      : mul(term.value, i64(term.factor)));
+  return index.offset ? advance(base, type, i64(index.offset)) : base;
+}
+
+Value LoopBuilder::loadAt(Value base, Type type, const Index &index) {
+  Value first = address(base, type, index);
+  if (!index.hasLanes() || index.laneStride() == 1)
+    return load(first, type, index.lanes());
+  Value vector = splat(number(type, 0), index.lanes());
+  for (int64_t lane = 0; lane < index.lanes(); ++lane)
+    vector =
+        insert(load(advance(first, type, i64(lane * index.laneStride())), type),
+               vector, lane);
+  return vector;
+}
+
+void LoopBuilder::storeAt(Value value, Value base, const Index &index) {
+  Type type = scalarTypeOf(value);
+  Value first = address(base, type, index);
+  value = splat(value, index.lanes());
+  if (!index.hasLanes() || index.laneStride() == 1)
+    return store(value, first);
+  for (int64_t lane = 0; lane < index.lanes(); ++lane)
+    store(takeLanes(value, lane, 1),
+          advance(first, type, i64(lane * index.laneStride())));
+}
+
+Values LoopBuilder::fold(int64_t extent, const Values &carried,
+                         function_ref<Values(Index, Values)> body) {
+  if (extent < 2)
+    return extent == 1 ? body(0, carried) : carried;
+  return loop(i64(0), i64(extent), carried, [&](Value i, Values values) {
+    return body(variable(i, extent), std::move(values));
+  });
+}
+
+void LoopBuilder::forEach(int64_t extent, function_ref<void(Index)> body) {
+  fold(extent, {}, [&](Index i, Values none) {
+    body(std::move(i));
+    return none;
+  });
+}
+
+Values LoopBuilder::foldVectors(int64_t extent, int64_t lanes, int64_t chains,
+                                Values carried,
+                                function_ref<Values(Index, Values)> body) {
+  size_t share = carried.size() / chains;
+  auto round = [&](const Index &start, int64_t size, Values values) {
+    for (int64_t chain = 0; chain * lanes < size; ++chain) {
+      auto part = MutableArrayRef<Value>(values).slice(chain * share, share);
+      Index at = start + chain * lanes +
+                 Index::ramp(std::min(lanes, size - chain * lanes));
+      llvm::copy(body(at, Values(part)), part.begin());
+    }
+    return values;
+  };
+  int64_t step = lanes * chains;
+  carried = fold(extent / step, carried, [&](const Index &i, Values values) {
+    return round(i * step, step, std::move(values));
+  });
+  return round(extent / step * step, extent % step, carried);
+}
+
+void LoopBuilder::forEachVector(int64_t extent, int64_t lanes,
+                                function_ref<void(Index)> body) {
+  foldVectors(extent, lanes, 1, {}, [&](Index i, Values none) {
+    body(std::move(i));
+    return none;
+  });
+}
+
+void LoopBuilder::withPart(const Index &which, int64_t total, int64_t size,
+                           function_ref<void(Index, int64_t)> body) {
+  int64_t whole = total / size;
+  if (which.highest() < whole)
+    return body(which * size, size);
+  Value number = valueOf(which);
+  auto last = [&] {
+    if (total % size == 0)
+      return;
+    auto run = [&] { body(whole * size, total % size); };
+    if (which.highest() == whole)
+      return run();
+    when(eq(number, i64(whole)), run);
+  };
+  if (whole == 0)
+    return last();
+  when(
+      below(number, i64(whole)),
+      [&] { body(variable(number, whole) * size, size); }, last);
+}
+
+} // namespace gcomp

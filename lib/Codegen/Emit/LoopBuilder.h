@@ -1,0 +1,67 @@
+//===- LoopBuilder.h - Loops and accesses by index --------------*- C++ -*-===//
+
+#ifndef GCOMP_LIB_CODEGEN_EMIT_LOOPBUILDER_H
+#define GCOMP_LIB_CODEGEN_EMIT_LOOPBUILDER_H
+
+#include "Emit/CodeBuilder.h"
+#include "Emit/Index.h"
+
+#include "gcomp/Dialect/Exec/StridedMap.h"
+
+#include <map>
+
+namespace gcomp {
+
+/// Adds to CodeBuilder what works on an Index.
+class LoopBuilder : public CodeBuilder {
+public:
+  using CodeBuilder::CodeBuilder;
+
+  /// An i64 that is known to lie from 0 up to `extent`.
+  Index variable(Value value, int64_t extent);
+  /// The i64 value, or vector of them.
+  Value valueOf(const Index &index);
+
+  struct Division {
+    Index quotient, remainder;
+  };
+  /// Divides an index that is never negative. Gives nothing if the lanes would
+  /// not stay evenly spaced; an index without lanes always divides.
+  std::optional<Division> tryDivide(const Index &index, int64_t divisor);
+  Division divide(const Index &index, int64_t divisor);
+  /// The row-major coordinates of an index without lanes.
+  llvm::SmallVector<Index> split(Index index, llvm::ArrayRef<int64_t> sizes);
+  std::optional<Index> tryApply(const exec::StridedMap &map, Index index);
+
+  Value address(Value base, Type type, const Index &index);
+  Value loadAt(Value base, Type type, const Index &index);
+  /// A scalar `value` goes to every lane.
+  void storeAt(Value value, Value base, const Index &index);
+
+  void forEach(int64_t extent, llvm::function_ref<void(Index)> body);
+  Values fold(int64_t extent, const Values &carried,
+              llvm::function_ref<Values(Index, Values)> body);
+  /// Folds `extent` elements, `lanes` at a time, into `chains` equal parts of
+  /// `carried` in turn. The last index may have fewer lanes.
+  Values foldVectors(int64_t extent, int64_t lanes, int64_t chains,
+                     Values carried,
+                     llvm::function_ref<Values(Index, Values)> body);
+  void forEachVector(int64_t extent, int64_t lanes,
+                     llvm::function_ref<void(Index)> body);
+  /// Runs `body` on the start and size of part `which`, when `total` is cut
+  /// into parts of `size`. A shorter last part gets code of its own, and a part
+  /// past the end is skipped.
+  void withPart(const Index &which, int64_t total, int64_t size,
+                llvm::function_ref<void(Index, int64_t)> body);
+
+private:
+  Division emitDivision(const Index &index, int64_t divisor);
+
+  int64_t nextId = 0;
+  std::map<std::pair<Index::Key, int64_t>, std::pair<Value, Division>>
+      divisions;
+};
+
+} // namespace gcomp
+
+#endif // GCOMP_LIB_CODEGEN_EMIT_LOOPBUILDER_H

@@ -1,0 +1,387 @@
+//===- TensorReader.cpp - Computes elements on demand ---------------------===//
+
+#include "Emit/TensorReader.h"
+
+#include "Emit/Conversions.h"
+#include "KernelOps.h"
+#include "Lower/Rewriting.h"
+
+#include "llvm/ADT/TypeSwitch.h"
+
+#include <numeric>
+
+using namespace mlir;
+using namespace gcomp::exec;
+using namespace gcomp::graph;
+
+namespace gcomp {
+
+/// A 7 x 7 window is unrolled, so that neighbouring windows share their loads.
+constexpr int64_t maxUnrolledTerms = 49;
+/// Above this cost, a term is too much code to repeat.
+constexpr int64_t maxUnrolledCost = 8;
+/// Independent sums that hide the latency of an addition.
+constexpr int64_t reductionChains = 4;
+
+Value TensorReader::read(Value tensor, const Index &index) {
+  if (Value elements = bound.lookup(tensor))
+    return elements;
+  Value &result = known[{tensor.getAsOpaquePointer(), index.key()}];
+  if (result && b.isAvailable(result))
+    return result;
+  if (auto stored = memory.find(tensor); stored != memory.end())
+    return result = b.loadAt(stored->second.pointer,
+                             b.registerType(elementOf(tensor)),
+                             index - stored->second.first);
+  Value computed = tryCompute(tensor.getDefiningOp(), index);
+  return result = computed ? computed : readEachLane(tensor, index);
+}
+
+Value TensorReader::readEachLane(Value tensor, const Index &index) {
+  assert(index.hasLanes());
+  if (!laneBuffer)
+    laneBuffer = b.allocate(2 * b.getIsa().vectorBytes);
+  b.forEach(index.lanes(), [&](const Index &lane) {
+    b.storeAt(read(tensor, index.atLane(lane)), laneBuffer, lane);
+  });
+  return b.load(laneBuffer, b.registerType(elementOf(tensor)), index.lanes());
+}
+
+Value TensorReader::tryCompute(Operation *op, const Index &index) {
+  return TypeSwitch<Operation *, Value>(op)
+      .Case([&](ConstantOp op) {
+        return b.fromBits(b.registerType(elementOf(op)),
+                          HostTensor::of(op.getValue()).getBits(0));
+      })
+      .Case([&](ViewOp op) {
+        if (auto fixed = sourceIndices.find(op); fixed != sourceIndices.end())
+          return read(op.getSource(), fixed->second);
+        return readMapped(op.getSource(), op.getMap(), index);
+      })
+      .Case([&](DynamicSliceOp op) {
+        Value data = op.getData();
+        return readMapped(data,
+                          StridedMap::block(shapeOf(data), {}, shapeOf(op)),
+                          index, starts.at(op));
+      })
+      .Case([&](ElementwiseOp op) { return readElementwise(op, index); })
+      .Case([&](IotaOp op) { return readIota(op, index); })
+      .Case([&](GatherOp op) { return readGather(op, index); })
+      .Case([&](ConcatOp op) { return readConcat(op, index); })
+      .Case([&](PadOp op) { return readPad(op, index); })
+      .Case([&](ReduceOp op) { return readReduction(op, index); })
+      .Case([&](MatmulOp op) { return readProduct(op, index); })
+      .DefaultUnreachable("fusion makes this op a root");
+}
+
+Value TensorReader::readElementwise(ElementwiseOp op, const Index &index) {
+  Values operands;
+  for (Value operand : op->getOperands())
+    operands.push_back(read(operand, index));
+  Type from = elementOf(op->getOperands().back());
+  Type to = elementOf(op->getResult(0));
+  if (op.getScalarOp() == ScalarOp::Cast)
+    return emitCast(b, operands[0], from, to);
+  if (op.getScalarOp() == ScalarOp::Bitcast)
+    return b.bitcast(operands[0], b.registerType(to));
+  return scalars.emit(op.getScalarOp(), from, operands);
+}
+
+Value TensorReader::readMapped(Value source, const StridedMap &map,
+                               const Index &index, const Index &shift) {
+  std::optional<Index> mapped = b.tryApply(map, index);
+  return mapped ? read(source, *mapped + shift) : Value();
+}
+
+static StridedMap coordinateMap(IotaOp op) {
+  AxisSplit split(op, op.getAxis());
+  return {{split.outer, split.size, split.inner}, {0, 1, 0}};
+}
+
+Value TensorReader::readIota(IotaOp op, const Index &index) {
+  std::optional<Index> coordinate = b.tryApply(coordinateMap(op), index);
+  return coordinate ? b.valueOf(*coordinate) : Value();
+}
+
+Value TensorReader::addressOf(Value tensor, const Index &index) {
+  auto view = tensor.getDefiningOp<ViewOp>();
+  if (!view)
+    return b.address(memory.at(tensor).pointer,
+                     b.registerType(elementOf(tensor)), index);
+  std::optional<Index> mapped = b.tryApply(view.getMap(), index);
+  return mapped ? addressOf(view.getSource(), *mapped) : Value();
+}
+
+//===----------------------------------------------------------------------===//
+// Run-time positions
+//===----------------------------------------------------------------------===//
+
+Value TensorReader::readInteger(Value tensor, const Index &at) {
+  return b.convert(read(tensor, at), b.intType(64),
+                   isUnsigned(elementOf(tensor)));
+}
+
+Index TensorReader::checkPosition(Value position, int64_t size) {
+  Value outside = b.compare(ScalarOp::Ge, position, b.i64(size), true);
+  scalars.failIf(outside, Status::Index);
+  return b.variable(b.select(outside, 0, position), size);
+}
+
+Index TensorReader::readPosition(Value indices, const Index &at, int64_t size) {
+  Value position = readInteger(indices, at);
+  if (!isUnsigned(elementOf(indices)))
+    position = b.select(b.lt(position, 0), b.add(position, size), position);
+  return checkPosition(position, size);
+}
+
+Index TensorReader::locateBlock(Value data, ValueRange starts,
+                                ArrayRef<int64_t> block) {
+  Index first;
+  for (auto [start, whole, size, stride] :
+       llvm::zip(starts, shapeOf(data), block, rowMajorStrides(shapeOf(data))))
+    first =
+        first + checkPosition(readInteger(start, 0), whole - size + 1) * stride;
+  return first;
+}
+
+void TensorReader::resolveStarts(Operation *view) {
+  Index first;
+  if (auto slice = dyn_cast<DynamicSliceOp>(view)) {
+    first = locateBlock(slice.getData(), slice.getStarts(), shapeOf(slice));
+  } else {
+    auto gather = cast<GatherOp>(view);
+    first = readPosition(gather.getIndices(), 0,
+                         AxisSplit(gather.getData(), gather.getAxis()).size);
+  }
+  starts[view->getResult(0)] = first;
+}
+
+Value TensorReader::readGather(GatherOp op, const Index &index) {
+  AxisSplit data(op.getData(), op.getAxis());
+  auto within = b.tryDivide(index, data.inner);
+  auto slice = within ? b.tryDivide(within->quotient, countOf(op.getIndices()))
+                      : std::nullopt;
+  if (!within || !slice || slice->remainder.hasLanes())
+    return {};
+  Index position =
+      isDynamicView(op)
+          ? starts.at(op)
+          : readPosition(op.getIndices(), slice->remainder, data.size);
+  if (data.size == 0)
+    return b.number(b.registerType(elementOf(op)), 0);
+  return read(op.getData(),
+              (slice->quotient * data.size + position) * data.inner +
+                  within->remainder);
+}
+
+//===----------------------------------------------------------------------===//
+// Pieces
+//===----------------------------------------------------------------------===//
+
+Value TensorReader::readConcat(ConcatOp op, const Index &index) {
+  // Along the axis, positions count in runs, so that all lanes have one piece.
+  int64_t run = uniformRunOf(op);
+  int64_t outer = AxisSplit(op, op.getAxis()).outer;
+  auto within = b.tryDivide(index, run);
+  if (!within || within->quotient.hasLanes())
+    return {};
+  auto [slab, position] = b.divide(within->quotient, countOf(op) / outer / run);
+
+  std::function<Values(ValueRange, int64_t)> choose = [&](ValueRange pieces,
+                                                          int64_t first) {
+    int64_t runs = countOf(pieces.front()) / outer / run;
+    Value local = b.valueOf(position - first);
+    auto here = [&] {
+      Index at = (slab * runs + b.variable(local, runs)) * run;
+      return Values{
+          b.splat(read(pieces.front(), at + within->remainder), index.lanes())};
+    };
+    if (pieces.size() == 1)
+      return here();
+    return b.branch(b.below(local, runs), here,
+                    [&] { return choose(pieces.drop_front(), first + runs); });
+  };
+  return choose(op.getInputs(), 0).front();
+}
+
+Value TensorReader::readPad(PadOp op, const Index &index) {
+  int64_t run = uniformRunOf(op);
+  auto within = b.tryDivide(index, run);
+  if (!within || within->quotient.hasLanes())
+    return {};
+  ArrayRef<int64_t> sizes = shapeOf(op.getX());
+  Shape interior = valuesOr(op.getInterior(), sizes.size(), 0);
+  Shape strides = rowMajorStrides(sizes);
+  size_t axes = sizes.size();
+  while (axes > 0 && sizes[axes - 1] == shapeOf(op)[axes - 1])
+    --axes;
+
+  Value inside = b.number(b.intType(1), 1);
+  Index rest = within->quotient;
+  Index source = within->remainder;
+  for (size_t axis = axes; axis-- > 0;) {
+    auto [outer, coordinate] = b.divide(rest, shapeOf(op)[axis]);
+    rest = outer;
+    if (sizes[axis] != shapeOf(op)[axis]) {
+      // A position before the start wraps around to one far past the end.
+      Value position = b.valueOf(coordinate - op.getLow()[axis]);
+      if (interior[axis] > 0) {
+        inside = b.bitAnd(inside,
+                          b.eq(b.rem(position, interior[axis] + 1, true), 0));
+        position = b.div(position, interior[axis] + 1, true);
+      }
+      inside = b.bitAnd(inside, b.below(position, sizes[axis]));
+      coordinate = b.variable(position, sizes[axis]);
+    }
+    source = source + coordinate * strides[axis];
+  }
+  auto side = [&](Value tensor, const Index &at) {
+    return Values{b.splat(read(tensor, at), index.lanes())};
+  };
+  return b.branch(
+      inside, [&] { return side(op.getX(), source); },
+      [&] { return side(op.getValue(), 0); })[0];
+}
+
+//===----------------------------------------------------------------------===//
+// Sums
+//===----------------------------------------------------------------------===//
+
+Value TensorReader::neutral(ReduceOp op) {
+  Type element = elementOf(op->getResult(0));
+  return b.fromBits(b.registerType(element),
+                    neutralElement(op.getCombiner(), element).getBits(0));
+}
+
+Value TensorReader::accumulate(ReduceOp op, Value sum, const Index &index) {
+  Value operand = stripReshapes(op->getOperand(0));
+  auto product = operand.getDefiningOp<ElementwiseOp>();
+  if (sum && op.getCombiner() == ScalarOp::Add && product &&
+      product.getScalarOp() == ScalarOp::Mul && !memory.contains(operand)) {
+    Value left = read(product->getOperand(0), index);
+    return b.mulAdd(left, read(product->getOperand(1), index), sum);
+  }
+  Value term = read(operand, index);
+  return sum ? scalars.emit(op.getCombiner(), elementOf(operand), {term, sum})
+             : term;
+}
+
+/// Whether the expression beneath `tensor` costs no more than is left.
+static bool fitsBudget(Value tensor, int64_t &budget) {
+  Operation *op = tensor.getDefiningOp();
+  if (!op)
+    return true;
+  budget -= estimateCost(op);
+  return budget >= 0 && llvm::all_of(op->getOperands(), [&](Value operand) {
+           return fitsBudget(operand, budget);
+         });
+}
+
+Value TensorReader::readReduction(ReduceOp op, const Index &index) {
+  AxisSplit split(op->getOperand(0), 1);
+  auto within = b.tryDivide(index, split.inner);
+  if (!within)
+    return {};
+  Index first =
+      within->quotient * (split.size * split.inner) + within->remainder;
+  int64_t budget = maxUnrolledCost;
+  bool light = optimize && fitsBudget(op->getOperand(0), budget);
+  if (light && split.size <= maxUnrolledTerms) {
+    Value sum;
+    for (int64_t term = 0; term < split.size; ++term)
+      sum = accumulate(op, sum, first + term * split.inner);
+    return sum;
+  }
+
+  int64_t chains = light ? reductionChains : 1;
+  Values sums = b.foldVectors(
+      split.size, 1, chains,
+      Values(chains, b.splat(neutral(op), index.lanes())),
+      [&](const Index &term, Values sum) {
+        return Values{accumulate(op, sum[0], first + term * split.inner)};
+      });
+  for (Value sum : llvm::drop_begin(sums))
+    sums[0] = scalars.emit(op.getCombiner(), elementOf(op->getResult(0)),
+                           {sums[0], sum});
+  return sums[0];
+}
+
+Value TensorReader::readProduct(MatmulOp op, const Index &index) {
+  if (index.hasLanes())
+    return {};
+  Type element = elementOf(op);
+  int64_t m = shapeOf(op)[1];
+  int64_t n = shapeOf(op)[2];
+  int64_t k = shapeOf(op.getA())[2];
+  SmallVector<Index> at = b.split(index, shapeOf(op));
+  auto factor = [&](Value operand, const Index &position) {
+    return widenHalf(b, read(operand, position), element);
+  };
+  Values sum =
+      b.fold(k, {b.number(arithmeticType(b, element), 0)},
+             [&](const Index &i, Values sum) {
+               Value left = factor(op.getA(), (at[0] * m + at[1]) * k + i);
+               Value right = factor(op.getB(), (at[0] * k + i) * n + at[2]);
+               return Values{b.add(sum[0], b.mul(left, right))};
+             });
+  return narrowHalf(b, sum[0], element);
+}
+
+//===----------------------------------------------------------------------===//
+// Runs
+//===----------------------------------------------------------------------===//
+
+static int64_t evenRunOf(Value tensor, DenseMap<Value, int64_t> &runs) {
+  Operation *op = tensor.getDefiningOp();
+  if (!op || runs.contains(tensor))
+    return op ? runs[tensor] : countOf(tensor);
+  auto runOf = [&](Value operand) { return evenRunOf(operand, runs); };
+  // Consecutive runs of `size` elements of `source`, or all of the result.
+  auto along = [&](Value source, int64_t size) {
+    if (size == 1)
+      return countOf(tensor);
+    int64_t run = runOf(source);
+    return run >= size ? size : std::gcd(size, run);
+  };
+  auto mapped = [&](Value source, const StridedMap &map) {
+    return map.innerStride() == 1 ? along(source, map.innerSize())
+                                  : map.innerSize();
+  };
+  auto common = [&](ValueRange operands, int64_t run) {
+    for (Value operand : operands)
+      run = std::gcd(run, runOf(operand));
+    return run;
+  };
+  int64_t run =
+      TypeSwitch<Operation *, int64_t>(op)
+          .Case([&](ViewOp op) { return mapped(op.getSource(), op.getMap()); })
+          .Case([&](DynamicSliceOp op) {
+            Value data = op.getData();
+            return mapped(data,
+                          StridedMap::block(shapeOf(data), {}, shapeOf(op)));
+          })
+          .Case([&](IotaOp op) { return coordinateMap(op).innerSize(); })
+          .Case([&](GatherOp op) {
+            return along(op.getData(),
+                         AxisSplit(op.getData(), op.getAxis()).inner);
+          })
+          .Case([&](ReduceOp) {
+            return along(op->getOperand(0), shapeOf(op->getOperand(0))[2]);
+          })
+          .Case([&](ConcatOp) {
+            return common(op->getOperands(), uniformRunOf(op));
+          })
+          .Case([&](PadOp pad) { return common(pad.getX(), uniformRunOf(op)); })
+          .Case([&](ElementwiseOp) {
+            return common(op->getOperands(), countOf(tensor));
+          })
+          .Default(countOf(tensor));
+  return runs[tensor] = run;
+}
+
+int64_t evenRunOf(Value tensor) {
+  DenseMap<Value, int64_t> runs;
+  return evenRunOf(tensor, runs);
+}
+
+} // namespace gcomp

@@ -1,0 +1,89 @@
+//===- TensorReader.h - Computes elements on demand -------------*- C++ -*-===//
+
+#ifndef GCOMP_LIB_CODEGEN_EMIT_TENSORREADER_H
+#define GCOMP_LIB_CODEGEN_EMIT_TENSORREADER_H
+
+#include "Emit/LoopBuilder.h"
+#include "Emit/ScalarOps.h"
+
+#include "gcomp/Dialect/Graph/TensorOps.h"
+
+namespace gcomp {
+
+/// Emits the code for some elements of any value in a kernel's body, by asking
+/// in turn for the elements of its operands that they need. Views only change
+/// the index. Emitters differ in the order in which they ask.
+class TensorReader {
+public:
+  using Value = mlir::Value;
+
+  TensorReader(LoopBuilder &b, ScalarEmitter &scalars, bool optimize)
+      : b(b), scalars(scalars), optimize(optimize) {}
+
+  /// The elements at `index`: a vector, or a scalar if all lanes are equal.
+  Value read(Value tensor, const Index &index);
+
+  /// From now on `tensor` lies at `pointer`, which holds its element `first`.
+  void bindMemory(Value tensor, Value pointer, Index first = 0) {
+    memory[tensor] = {pointer, std::move(first)};
+  }
+  /// From now on each read of `tensor` is for these elements.
+  void bindElements(Value tensor, Value elements) { bound[tensor] = elements; }
+  /// From now on each read of `view` is for these elements of its source.
+  void bindSourceIndex(Value view, Index index) {
+    sourceIndices[view] = std::move(index);
+  }
+
+  /// Checks the starts of a dynamic view; this must precede any read of it.
+  void resolveStarts(mlir::Operation *view);
+  /// Where a block at run-time `starts` begins in `data`, checked.
+  Index locateBlock(Value data, mlir::ValueRange starts,
+                    llvm::ArrayRef<int64_t> block);
+  /// An index along an axis of `size`, checked; a negative one is from the end.
+  Index readPosition(Value indices, const Index &at, int64_t size);
+
+  /// `sum`, or nothing if it is null, combined with elements of `op`'s operand.
+  Value accumulate(graph::ReduceOp op, Value sum, const Index &index);
+  Value neutral(graph::ReduceOp op);
+
+  /// The address of an element of an input, seen through static views.
+  Value addressOf(Value tensor, const Index &index);
+
+private:
+  /// Null if the lanes do not stay evenly spaced on the way.
+  Value tryCompute(mlir::Operation *op, const Index &index);
+  Value readEachLane(Value tensor, const Index &index);
+  Value readElementwise(graph::ElementwiseOp op, const Index &index);
+  Value readMapped(Value source, const exec::StridedMap &map,
+                   const Index &index, const Index &shift = 0);
+  Value readIota(graph::IotaOp op, const Index &index);
+  Value readGather(graph::GatherOp op, const Index &index);
+  Value readConcat(graph::ConcatOp op, const Index &index);
+  Value readPad(graph::PadOp op, const Index &index);
+  Value readReduction(graph::ReduceOp op, const Index &index);
+  Value readProduct(graph::MatmulOp op, const Index &index);
+  Index checkPosition(Value position, int64_t size);
+  Value readInteger(Value tensor, const Index &at);
+
+  struct Memory {
+    Value pointer;
+    Index first;
+  };
+
+  LoopBuilder &b;
+  ScalarEmitter &scalars;
+  bool optimize;
+  llvm::DenseMap<Value, Memory> memory;
+  llvm::DenseMap<Value, Value> bound;
+  llvm::DenseMap<Value, Index> sourceIndices, starts;
+  std::map<std::pair<void *, Index::Key>, Value> known;
+  Value laneBuffer;
+};
+
+/// The length of the aligned runs of `tensor` within which lanes are expected
+/// to stay evenly spaced. A wrong guess costs only speed.
+int64_t evenRunOf(mlir::Value tensor);
+
+} // namespace gcomp
+
+#endif // GCOMP_LIB_CODEGEN_EMIT_TENSORREADER_H

@@ -1,0 +1,392 @@
+//===- FusionPlan.cpp - Which ops share a kernel --------------------------===//
+//
+// Ops are visited from the last to the first, so all users of an op have their
+// kernel when its turn comes. Each user has noted the frame in which it reads
+// the op: its kernel, and how the elements read relate to that kernel's result.
+// An op with a single frame, in which no element is read twice, joins that
+// kernel. Nothing is ever computed twice, and no cycle can arise.
+//
+//===----------------------------------------------------------------------===//
+
+#include "Fusion/FusionPlan.h"
+
+#include "KernelOps.h"
+
+#include "gcomp/Dialect/Exec/ExecOps.h"
+#include "gcomp/Dialect/Graph/HostTensor.h"
+#include "gcomp/Dialect/Graph/TensorOps.h"
+#include "gcomp/Support/Remarks.h"
+
+#include <deque>
+#include <map>
+
+using namespace mlir;
+using namespace gcomp::exec;
+using namespace gcomp::graph;
+
+namespace gcomp {
+
+/// Operands in one kernel. This bounds its code, its pointers and the depth of
+/// the emitters' recursion.
+constexpr int64_t maxKernelSize = 256;
+/// Views that did not merge each cost divisions, so a long chain is cut.
+constexpr int64_t maxViewDepth = 6;
+/// Shorter runs of elements are not worth a vector of their own.
+constexpr int64_t minRun = 8;
+/// Lanes in the widest vector; a multiple of it suits every target.
+constexpr int64_t widestVector = 16;
+
+bool isUpdate(Operation *op) {
+  return isa<ScatterOp, DynamicUpdateSliceOp>(op);
+}
+
+bool isKernelOp(Operation *op) {
+  return op->getNumResults() == 1 && op->getNumRegions() == 0 &&
+         !isa<ConstantOp>(op);
+}
+
+/// Whether vectors along rows of `n` elements stay evenly spaced under `map`.
+static bool keepsVectors(const StridedMap &map, int64_t n) {
+  return map.innerSize() % n == 0 ||
+         (map.innerSize() % widestVector == 0 && n % widestVector == 0);
+}
+
+/// Whether `value` is, within a few steps, a function of row reductions.
+static bool followsRowReduction(Value value, int64_t row, int depth = 6) {
+  Operation *op = stripReshapes(value).getDefiningOp();
+  if (!op || !isa<ElementwiseOp>(op))
+    return op && rowLengthOf(op) == row;
+  return depth > 0 && llvm::any_of(op->getOperands(), [&](Value operand) {
+           return followsRowReduction(operand, row, depth - 1);
+         });
+}
+
+namespace {
+struct Group;
+
+struct Frame {
+  enum Kind : uint8_t {
+    Whole,    ///< Element i serves element i of the result.
+    Permuted, ///< Each element serves one of the result, through `back`.
+    PerRow,   ///< Element i serves row i of the result.
+    Wide,     ///< Row i serves element i of the result.
+    Once,     ///< In some other way, no element more than once.
+    Repeated, ///< Elements may be read many times.
+    Memory,   ///< The reader needs addresses, so only views may lie between.
+  };
+
+  Group *group = nullptr;
+  Kind kind = Whole;
+  int64_t row = 0;
+  int64_t viewDepth = 0;
+  bool inReduction = false;
+  std::optional<StridedMap> back;
+};
+
+struct Group {
+  Operation *root = nullptr;
+  Frame *whole = nullptr;
+  /// The elements that the loop nest visits.
+  int64_t count = 0;
+  int64_t size = 0;
+  int64_t row = 0;
+  Frame *wide = nullptr;
+  std::map<int64_t, Frame *> perRow;
+  bool hasAnchor = false;
+  /// There are loops or branches, which do not belong in an epilogue.
+  bool hasControl = false;
+};
+
+class Planner {
+public:
+  explicit Planner(bool viewsOnly) : viewsOnly(viewsOnly) {}
+
+  void visit(Block &block);
+  FusionPlan takePlan();
+
+private:
+  Frame *addFrame(Frame frame) {
+    return &frames.emplace_back(std::move(frame));
+  }
+  Frame *derive(Frame *parent, Frame::Kind kind);
+  Frame *perRowFrame(Group &group, int64_t row);
+  Frame *throughView(Frame *parent, ViewOp view);
+
+  void visitKernelOp(Operation *op);
+  Frame *startKernel(Operation *op);
+  /// Why `op` cannot be computed in `frame`; empty if it can.
+  StringRef refuse(Operation *op, const Frame &frame);
+  StringRef refuseAnchor(Operation *op, const Frame &frame);
+  /// Notes in which frames `op`, computed in `frame`, reads its operands.
+  void readOperands(Operation *op, Frame *frame);
+  void readReductionOperand(Operation *op, Frame *frame);
+  void read(ValueRange values, Frame *frame) {
+    for (Value value : values)
+      reads[value].insert(frame);
+  }
+
+  bool viewsOnly;
+  std::deque<Group> groups;
+  std::deque<Frame> frames;
+  std::map<std::pair<Frame *, const void *>, Frame *> viewFrames;
+  DenseMap<Value, llvm::SmallSetVector<Frame *, 2>> reads;
+  /// Values that some user needs in memory.
+  DenseSet<Value> stored;
+};
+} // namespace
+
+Frame *Planner::derive(Frame *parent, Frame::Kind kind) {
+  Frame::Kind floor =
+      parent->kind == Frame::PerRow ? Frame::Repeated : parent->kind;
+  return addFrame({.group = parent->group,
+                   .kind = std::max(kind, floor),
+                   .viewDepth = parent->viewDepth,
+                   .inReduction = parent->inReduction,
+                   .back = std::nullopt});
+}
+
+Frame *Planner::perRowFrame(Group &group, int64_t row) {
+  if (row == 1)
+    return group.whole;
+  Frame *&frame = group.perRow[row];
+  if (!frame) {
+    frame = derive(group.whole, Frame::PerRow);
+    frame->row = row;
+  }
+  return frame;
+}
+
+Frame *Planner::throughView(Frame *parent, ViewOp view) {
+  if (view.isReshape())
+    return parent;
+  Group &group = *parent->group;
+  StridedMap map = view.getMap();
+  int64_t count = countOf(view.getSource());
+  if (count == 1 && parent->kind != Frame::Memory)
+    return perRowFrame(group, group.count);
+  if (int64_t row = broadcastRowOf(view)) {
+    if (parent->kind == Frame::Whole)
+      return perRowFrame(group, row);
+    if (parent->kind == Frame::Wide && row == group.row)
+      return group.whole;
+  }
+
+  Frame *&frame =
+      viewFrames[{parent, view->getAttrDictionary().getAsOpaquePointer()}];
+  if (!frame) {
+    frame = derive(parent, map.repeats() ? Frame::Repeated : Frame::Once);
+    ++frame->viewDepth;
+  }
+  if (parent->kind == Frame::Whole && frame->kind == Frame::Once &&
+      count == map.size()) {
+    frame->back = map.invert(count);
+    frame->kind = frame->back ? Frame::Permuted : Frame::Once;
+  }
+  return frame;
+}
+
+StringRef Planner::refuseAnchor(Operation *op, const Frame &frame) {
+  const Group &group = *frame.group;
+  if (group.hasAnchor)
+    return "its user's kernel is built around another product";
+  if (group.row || group.hasControl)
+    return "its user's kernel has loops or branches of its own";
+  Value result = op->getResult(0);
+  int64_t n = shapeOf(result).back();
+  auto pad = dyn_cast<PadOp>(group.root);
+  bool inOrder =
+      frame.kind == Frame::Whole && (!pad || keepsVectors(placementOf(pad), n));
+  bool permuted = frame.kind == Frame::Permuted && !pad &&
+                  countOf(result) == group.count &&
+                  keepsVectors(*frame.back, n);
+  return inOrder || permuted ? "" : "its user does not read it tile by tile";
+}
+
+StringRef Planner::refuse(Operation *op, const Frame &frame) {
+  const Group &group = *frame.group;
+  if (frame.kind == Frame::Memory)
+    return "its user reads it from memory";
+  if (group.root->getBlock() != op->getBlock())
+    return "its user is inside a loop or a branch";
+  if (group.size + op->getNumOperands() > maxKernelSize)
+    return "its user's kernel is full";
+  if (isUpdate(op) || isa<CumsumOp, CumprodOp, ArgsortOp, WinogradInputOp>(op))
+    return "it writes its result in an order of its own";
+  if (isAnchor(op))
+    return refuseAnchor(op, frame);
+
+  bool scalar = countOf(op->getResult(0)) == 1;
+  bool rowsFit =
+      !group.hasAnchor && !group.wide && (!group.row || group.row == frame.row);
+  if (int64_t row = rowLengthOf(op)) {
+    bool fits = frame.kind == Frame::PerRow
+                    ? rowsFit && row == frame.row
+                    : frame.kind == Frame::Whole && !group.hasAnchor &&
+                          (!group.row || (group.wide && group.row == row));
+    return fits ? "" : "its user does not work through the same rows";
+  }
+  if (isa<ElementwiseOp>(op) && frame.kind == Frame::PerRow &&
+      (scalar || (rowsFit && followsRowReduction(op->getResult(0), frame.row))))
+    return "";
+  if (frame.kind == Frame::PerRow || frame.kind == Frame::Repeated)
+    return "its user would compute each element many times";
+  if (isa<ReduceOp, ConcatOp, PadOp>(op) &&
+      (group.hasAnchor || frame.inReduction))
+    return "its loops or branches would be repeated in its user's";
+  if (isa<ConcatOp, PadOp>(op) && uniformRunOf(op) < minRun)
+    return "its pieces are shorter than a vector";
+  return "";
+}
+
+void Planner::readReductionOperand(Operation *op, Frame *frame) {
+  Group &group = *frame->group;
+  Frame *operand = nullptr;
+  if (int64_t row = viewsOnly ? 0 : rowLengthOf(op)) {
+    group.row = row;
+    if (frame->kind == Frame::Whole && !group.wide)
+      group.wide = derive(frame, Frame::Wide);
+    operand = frame->kind == Frame::Whole ? group.wide : group.whole;
+  } else {
+    group.hasControl = true;
+    operand = derive(frame, Frame::Once);
+    operand->inReduction = true;
+  }
+  read(op->getOperands(), operand);
+}
+
+void Planner::readOperands(Operation *op, Frame *frame) {
+  Group &group = *frame->group;
+  OperandRange operands = op->getOperands();
+  if (auto view = dyn_cast<ViewOp>(op))
+    return read(operands, throughView(frame, view));
+  group.size += static_cast<int64_t>(operands.size());
+
+  if (isa<ElementwiseOp>(op)) {
+    if (frame->kind == Frame::PerRow && countOf(op->getResult(0)) > 1)
+      group.row = frame->row;
+    read(operands, frame);
+  } else if (isa<ReduceOp>(op)) {
+    readReductionOperand(op, frame);
+  } else if (isDynamicView(op)) {
+    read(operands.front(), derive(frame, Frame::Once));
+    read(operands.drop_front(), derive(frame, Frame::Memory));
+  } else if (auto gather = dyn_cast<GatherOp>(op)) {
+    for (Value operand : operands)
+      read(operand,
+           derive(frame, countOf(gather) > countOf(operand) ? Frame::Repeated
+                                                            : Frame::Once));
+  } else if (auto pad = dyn_cast<PadOp>(op)) {
+    // As a root it only places the result of the rest of the kernel.
+    group.hasControl |= op != group.root;
+    read(pad.getX(), op == group.root ? frame : derive(frame, Frame::Once));
+    read(pad.getValue(), derive(frame, Frame::Memory));
+  } else if (isa<ConcatOp>(op)) {
+    group.hasControl = true;
+    for (Value piece : operands)
+      read(piece, derive(frame, Frame::Once));
+  } else if (!isa<IotaOp>(op)) {
+    group.hasAnchor = true;
+    if (isUpdate(op)) {
+      stored.insert(operands.front());
+      operands = operands.drop_front();
+    }
+    read(operands, derive(frame, Frame::Memory));
+  }
+}
+
+Frame *Planner::startKernel(Operation *op) {
+  Group &group = groups.emplace_back();
+  group.root = op;
+  group.count = countOf(isa<PadOp>(op) ? op->getOperand(0) : op->getResult(0));
+  group.whole = addFrame({.group = &group, .back = std::nullopt});
+  return group.whole;
+}
+
+/// Whether a register tile can load whole vectors of its right operand.
+static bool hasDenseRows(MatmulOp matmul) {
+  auto view = matmul.getB().getDefiningOp<ViewOp>();
+  int64_t n = shapeOf(matmul).back();
+  if (!view || n == 1 || matmul->hasAttr(packedAttr))
+    return true;
+  auto below = stripReshapes(view.getSource()).getDefiningOp<ViewOp>();
+  return llvm::all_of(ArrayRef({view, below}), [&](ViewOp part) {
+    return !part || (llvm::is_contained({0, 1}, part.getMap().innerStride()) &&
+                     (part != view || keepsVectors(part.getMap(), n)));
+  });
+}
+
+void Planner::visitKernelOp(Operation *op) {
+  Value result = op->getResult(0);
+  llvm::SmallSetVector<Frame *, 2> readers = std::move(reads[result]);
+  reads.erase(result);
+  bool needed = stored.contains(result);
+  if (auto matmul = dyn_cast<MatmulOp>(op); matmul && !hasDenseRows(matmul))
+    stored.insert(matmul.getB());
+  if (auto view = dyn_cast<ViewOp>(op); view && view.isReshape() && needed) {
+    stored.insert(view.getSource());
+    needed = false;
+  }
+
+  StringRef reason;
+  if (needed) {
+    reason = "it is needed in memory";
+  } else if (readers.empty()) {
+    return;
+  } else if (isa<ViewOp, IotaOp>(op) || isDynamicView(op)) {
+    // Each kernel gets its own copy of these.
+    auto view = dyn_cast<ViewOp>(op);
+    if (!(view && view.isReshape()) && llvm::any_of(readers, [](Frame *frame) {
+          return frame->viewDepth >= maxViewDepth;
+        }))
+      reason = "it lies beneath too many other views";
+  } else if (viewsOnly) {
+    reason = "fusion is off";
+  } else if (readers.size() > 1) {
+    reason = "it is read by several kernels, or in several orders";
+  } else {
+    reason = refuse(op, *readers.front());
+  }
+
+  if (!reason.empty()) {
+    if (!needed && !viewsOnly)
+      remarkMissed(op->getLoc(), "fusion", "'{0}' ends a kernel: {1}",
+                   op->getName().stripDialect(), reason);
+    return readOperands(op, startKernel(op));
+  }
+  for (Frame *frame : readers) {
+    if (isDynamicView(op)) {
+      frame = derive(frame, Frame::Once);
+      ++frame->viewDepth;
+    }
+    readOperands(op, frame);
+  }
+}
+
+void Planner::visit(Block &block) {
+  for (Operation &op : llvm::reverse(block)) {
+    if (isKernelOp(&op)) {
+      visitKernelOp(&op);
+      continue;
+    }
+    stored.insert_range(op.getOperands());
+    for (Region &region : op.getRegions())
+      visit(region.front());
+  }
+}
+
+FusionPlan Planner::takePlan() {
+  FusionPlan plan;
+  for (const Group &group : groups) {
+    plan.kernels.push_back({group.root, group.row});
+    plan.roots.insert(group.root);
+  }
+  return plan;
+}
+
+FusionPlan planFusion(func::FuncOp function, bool viewsOnly) {
+  Planner planner(viewsOnly);
+  planner.visit(function.front());
+  return planner.takePlan();
+}
+
+} // namespace gcomp

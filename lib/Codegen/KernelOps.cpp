@@ -1,0 +1,71 @@
+//===- KernelOps.cpp - What fusion and the emitters agree on --------------===//
+
+#include "KernelOps.h"
+
+#include <numeric>
+
+using namespace mlir;
+using namespace gcomp::exec;
+using namespace gcomp::graph;
+
+namespace gcomp {
+
+/// Shorter rows are reduced side by side, one in each lane.
+constexpr int64_t minRowLength = 8;
+
+bool isAnchor(Operation *op) { return isa<MatmulOp, WinogradOutputOp>(op); }
+
+bool isDynamicView(Operation *op) {
+  auto gather = dyn_cast<GatherOp>(op);
+  return gather ? countOf(gather.getIndices()) == 1 : isa<DynamicSliceOp>(op);
+}
+
+int64_t rowLengthOf(Operation *op) {
+  if (!isa<ReduceOp>(op))
+    return 0;
+  ArrayRef<int64_t> shape = shapeOf(op->getOperand(0));
+  return shape[2] == 1 && shape[1] >= minRowLength ? shape[1] : 0;
+}
+
+int64_t broadcastRowOf(ViewOp view) {
+  int64_t rows = countOf(view.getSource());
+  int64_t row = countOf(view) / rows;
+  return row > 1 && view.getMap() == StridedMap({rows, row}, {1, 0}) ? row : 0;
+}
+
+StridedMap placementOf(PadOp pad) {
+  Shape steps = valuesOr(pad.getInterior(), rankOf(pad), 0);
+  for (int64_t &step : steps)
+    ++step;
+  return StridedMap::block(shapeOf(pad), pad.getLow(), shapeOf(pad.getX()),
+                           steps);
+}
+
+int64_t uniformRunOf(Operation *op) {
+  if (auto pad = dyn_cast<PadOp>(op)) {
+    int64_t run = 1;
+    for (auto [padded, size] :
+         llvm::reverse(llvm::zip(shapeOf(pad), shapeOf(pad.getX())))) {
+      if (padded != size)
+        break;
+      run *= size;
+    }
+    return run;
+  }
+  int64_t run = 0;
+  for (Value piece : op->getOperands()) {
+    AxisSplit split(piece, cast<ConcatOp>(op).getAxis());
+    run = std::gcd(run, split.size * split.inner);
+  }
+  return run;
+}
+
+AxisSplit::AxisSplit(Value tensor, int64_t axis) {
+  ArrayRef<int64_t> shape = shapeOf(tensor);
+  axis = resolveAxis(axis, rankOf(tensor));
+  outer = product(shape.take_front(axis));
+  size = shape[axis];
+  inner = product(shape.drop_front(axis + 1));
+}
+
+} // namespace gcomp

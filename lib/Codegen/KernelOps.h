@@ -1,0 +1,41 @@
+//===- KernelOps.h - What fusion and the emitters agree on ------*- C++ -*-===//
+
+#ifndef GCOMP_LIB_CODEGEN_KERNELOPS_H
+#define GCOMP_LIB_CODEGEN_KERNELOPS_H
+
+#include "gcomp/Dialect/Exec/ExecOps.h"
+#include "gcomp/Dialect/Graph/TensorOps.h"
+
+namespace gcomp {
+
+/// Whether `op` produces its result tile by tile, for an epilogue to finish.
+bool isAnchor(mlir::Operation *op);
+
+/// Whether `op` is a view whose offset is known only at run time.
+bool isDynamicView(mlir::Operation *op);
+
+/// The length of the rows that `op` reduces, if it is a reduction whose vectors
+/// run along them. Otherwise 0.
+int64_t rowLengthOf(mlir::Operation *op);
+
+/// The length of the rows, if `view` repeats element i of its source as row i.
+/// Otherwise 0.
+int64_t broadcastRowOf(exec::ViewOp view);
+
+/// Where the elements of the padded tensor lie in the result.
+exec::StridedMap placementOf(graph::PadOp pad);
+
+/// For a `concat` or `pad`: a length such that each aligned run of that many
+/// elements of the result comes from one place.
+int64_t uniformRunOf(mlir::Operation *op);
+
+/// A tensor as `[outer, size, inner]` around one of its axes.
+struct AxisSplit {
+  int64_t outer, size, inner;
+
+  AxisSplit(mlir::Value tensor, int64_t axis);
+};
+
+} // namespace gcomp
+
+#endif // GCOMP_LIB_CODEGEN_KERNELOPS_H

@@ -1,0 +1,151 @@
+//===- ExpandComposites.cpp - Composite ops as primitives -----------------===//
+
+#include "Lower/Rewriting.h"
+#include "Lower/Windows.h"
+
+#include "gcomp/Codegen/Passes.h"
+#include "gcomp/Dialect/Exec/ExecOps.h"
+
+#include "llvm/ADT/TypeSwitch.h"
+
+namespace gcomp {
+#define GEN_PASS_DEF_EXPANDCOMPOSITES
+#include "gcomp/Codegen/Passes.h.inc"
+} // namespace gcomp
+
+using namespace mlir;
+using namespace gcomp;
+using namespace gcomp::graph;
+
+/// A kernel takes a pointer for each piece, and has a loop nest for it.
+constexpr size_t maxConcatPieces = 32;
+
+static bool isEmpty(Value value) { return countOf(value) == 0; }
+
+static Value expandSoftmax(GraphBuilder &b, SoftmaxOp op) {
+  return computeWide(b, op.getX(), [&](Value x) {
+    int64_t axis = op.getAxis();
+    Value powers = b.exp(b.sub(x, b.reduce(ScalarOp::Max, x, axis, true)));
+    // The sum is at least 1, so its reciprocal cannot overflow.
+    return b.mul(powers, b.div(1, b.sum(powers, axis, true)));
+  });
+}
+
+static Value expandMean(GraphBuilder &b, ReduceMeanOp op) {
+  Value x = op.getX();
+  Type element = elementOf(x);
+  int64_t count = countOf(x) / countOf(op);
+  if (count == 0)
+    return b.splatLike(op, std::nan(""));
+  // The count may not fit a narrow integer.
+  x = isFloat(element)      ? widen(b, x)
+      : isUnsigned(element) ? b.cast(x, b.getIntegerType(64, false))
+                            : b.cast(x, b.getI64Type());
+  return b.cast(b.div(b.sum(x, op.getReducedAxes(), op.getKeepdims()), count),
+                element);
+}
+
+static Value expandReduction(GraphBuilder &b, ReduceOp op) {
+  Value x = op->getOperand(0);
+  if (isEmpty(x))
+    return b.broadcast(
+        b.constant(neutralElement(op.getCombiner(), elementOf(x))),
+        shapeOf(op->getResult(0)));
+  if (!isHalf(elementOf(x)))
+    return {};
+  return computeWide(b, x, [&](Value wide) {
+    return b.reduce(op.getCombiner(), wide, op.getReducedAxes(),
+                    op.getKeepdims());
+  });
+}
+
+static Value expandConcat(GraphBuilder &b, ConcatOp op) {
+  SmallVector<Value> pieces(op.getInputs());
+  llvm::erase_if(pieces, isEmpty);
+  while (pieces.size() > maxConcatPieces) {
+    SmallVector<Value> joined;
+    for (size_t i = 0; i < pieces.size(); i += maxConcatPieces)
+      joined.push_back(
+          b.concat(ArrayRef(pieces).drop_front(i).take_front(maxConcatPieces),
+                   op.getAxis()));
+    pieces = std::move(joined);
+  }
+  return b.concat(pieces, op.getAxis());
+}
+
+/// The result of an op with an empty operand, if it takes no kernel of the op's
+/// own. What is left must report a bad index.
+static Value expandEmptyOperand(GraphBuilder &b, Operation *op) {
+  Value result = op->getResult(0);
+  return TypeSwitch<Operation *, Value>(op)
+      .Case<MatmulOp, ConvOp, SumPoolOp>(
+          [&](Operation *) { return b.splatLike(result, 0); })
+      .Case([&](MaxPoolOp) {
+        return b.broadcast(
+            b.constant(neutralElement(ScalarOp::Max, elementOf(result))),
+            shapeOf(result));
+      })
+      .Case([&](PadOp pad) {
+        return b.broadcast(pad.getValue(), shapeOf(result));
+      })
+      .Case<ScatterOp, DynamicUpdateSliceOp>(
+          [&](Operation *) { return op->getOperand(0); })
+      .Default(Value());
+}
+
+static Value expand(GraphBuilder &b, Operation *op, bool winograd) {
+  if (isa<ConstantOp>(op))
+    return {};
+  if (isEmpty(op->getResult(0)))
+    return b.splatLike(op->getResult(0), 0);
+  if (llvm::any_of(op->getOperands(), isEmpty))
+    if (Value result = expandEmptyOperand(b, op))
+      return result;
+  return TypeSwitch<Operation *, Value>(op)
+      .Case([&](SoftmaxOp op) { return expandSoftmax(b, op); })
+      .Case([&](ReduceMeanOp op) { return expandMean(b, op); })
+      .Case([&](ReduceOp op) { return expandReduction(b, op); })
+      .Case([&](ConcatOp op) { return expandConcat(b, op); })
+      .Case([&](ConvOp op) {
+        Value result = winograd ? expandWinograd(b, op) : Value();
+        return result ? result : expandConv(b, op);
+      })
+      .Case([&](MaxPoolOp op) {
+        return expandPool(b, op, op.getGeometry(), ScalarOp::Max);
+      })
+      .Case([&](SumPoolOp op) {
+        return expandPool(b, op, op.getGeometry(), ScalarOp::Add);
+      })
+      .Default(Value());
+}
+
+/// Checks that the passes before have left only what code generation knows.
+static WalkResult checkExpandable(Operation *op) {
+  bool ready = TypeSwitch<Operation *, bool>(op)
+                   .Case<ConvOp, MaxPoolOp, SumPoolOp>(
+                       [](auto op) { return op.getChannelsLast(); })
+                   .Case([](ConvTransposeOp) { return false; })
+                   .Default([](Operation *op) {
+                     return llvm::all_of(op->getResultTypes(), isTensor) &&
+                            !llvm::is_contained({"call", "grad", "grad_mode"},
+                                                op->getName().stripDialect());
+                   });
+  if (ready)
+    return WalkResult::advance();
+  return op->emitOpError("must be lowered before code generation");
+}
+
+namespace {
+struct ExpandComposites : gcomp::impl::ExpandCompositesBase<ExpandComposites> {
+  using Base::Base;
+
+  void runOnOperation() override {
+    if (getOperation().walk(checkExpandable).wasInterrupted() ||
+        failed(rewriteTensorOps(getOperation(),
+                                [&](GraphBuilder &b, Operation *op) {
+                                  return expand(b, op, winograd);
+                                })))
+      signalPassFailure();
+  }
+};
+} // namespace

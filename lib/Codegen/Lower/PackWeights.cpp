@@ -1,0 +1,201 @@
+//===- PackWeights.cpp - Constants in reading order -----------------------===//
+
+#include "Lower/Rewriting.h"
+#include "Tiling.h"
+
+#include "gcomp/Codegen/Passes.h"
+#include "gcomp/Dialect/Exec/ExecOps.h"
+#include "gcomp/Dialect/Graph/StridedCopy.h"
+#include "gcomp/Dialect/Graph/TensorOps.h"
+
+#include "mlir/IR/DialectResourceBlobManager.h"
+
+namespace gcomp {
+#define GEN_PASS_DEF_PACKWEIGHTS
+#include "gcomp/Codegen/Passes.h.inc"
+} // namespace gcomp
+
+using namespace mlir;
+using namespace gcomp;
+using namespace gcomp::exec;
+using namespace gcomp::graph;
+
+/// The elements of `data` that `map` selects, as a flat tensor.
+static HostTensor copyView(const HostTensor &data, const StridedMap &map) {
+  if (map.isIdentity(data.size()))
+    return data;
+  int64_t width = elementBytes(data.getElementType());
+  return HostTensor::create(
+      data.getType().clone({map.size()}), [&](MutableArrayRef<char> bytes) {
+        copyStrided(bytes.data(), &data.getBytes()[map.getOffset() * width],
+                    width, map.getSizes(), map.getStrides());
+      });
+}
+
+/// `[batch, k, n]` as `[batch, panels, k, width]`, with zeros after column n.
+static HostTensor packPanels(const HostTensor &data, const StridedMap &map,
+                             ArrayRef<int64_t> shape, int64_t width) {
+  int64_t k = shape[1];
+  int64_t n = shape[2];
+  int64_t panels = llvm::divideCeilSigned(n, width);
+  int64_t bytes = elementBytes(data.getElementType());
+  std::optional<HostTensor> dense;
+  auto copyPanel = [&](char *to, StridedMap panel) {
+    const HostTensor *from = &data;
+    if (std::optional<StridedMap> direct = panel.then(map)) {
+      panel = *direct;
+    } else {
+      if (!dense)
+        dense = copyView(data, map);
+      from = &*dense;
+    }
+    copyStrided(to, &from->getBytes()[panel.getOffset() * bytes], bytes,
+                panel.getSizes(), panel.getStrides());
+  };
+
+  auto type = data.getType().clone({shape[0], panels, k, width});
+  return HostTensor::create(type, [&](MutableArrayRef<char> packed) {
+    for (int64_t i = 0; i < shape[0] * panels; ++i) {
+      int64_t column = i % panels * width;
+      int64_t used = std::min(width, n - column);
+      char *to = &packed[i * k * width * bytes];
+      copyPanel(to, {{k, used}, {n, 1}, i / panels * k * n + column});
+      // Spread a narrow last panel's rows to the full width.
+      for (int64_t row = k - 1; used < width && row >= 0; --row) {
+        char *start = to + row * width * bytes;
+        std::memmove(start, to + row * used * bytes, used * bytes);
+        std::memset(start + used * bytes, 0, (width - used) * bytes);
+      }
+    }
+  });
+}
+
+namespace {
+/// Rearranges constants, and frees each original as its last reader goes, so
+/// that the weights are not all held twice.
+class Packer {
+public:
+  Packer(ModuleOp module, const IsaInfo &isa) : isa(isa) {
+    module.walk([&](ConstantOp op) { retain(op); });
+  }
+
+  void packOperand(MatmulOp matmul);
+  void straighten(ViewOp view);
+
+private:
+  static const void *resourceOf(ConstantOp op) {
+    auto resource = dyn_cast<DenseResourceElementsAttr>(op.getValue());
+    return resource ? resource.getRawHandle().getResource() : nullptr;
+  }
+  Value retain(ConstantOp op) {
+    ++holders[resourceOf(op)];
+    return op;
+  }
+  Value createConstant(GraphBuilder &b, const HostTensor &data) {
+    return retain(ConstantOp::create(b, data.toAttribute()));
+  }
+  void eraseIfUnused(Value value);
+
+  const IsaInfo &isa;
+  DenseMap<const void *, int64_t> holders;
+  /// Panels by the constant and view that they hold, for unrolled loops.
+  std::map<std::tuple<const void *, const void *, const void *>, ElementsAttr>
+      packed;
+};
+} // namespace
+
+void Packer::eraseIfUnused(Value value) {
+  while (value && value.use_empty()) {
+    Operation *op = value.getDefiningOp();
+    value = llvm::isa<ViewOp>(op) ? op->getOperand(0) : Value();
+    if (auto constant = dyn_cast<ConstantOp>(op))
+      if (--holders[resourceOf(constant)] == 0)
+        releaseResource(constant.getValue());
+    op->erase();
+  }
+}
+
+void Packer::packOperand(MatmulOp matmul) {
+  Value right = matmul.getB();
+  SmallVector<ViewOp> views;
+  Value source = right;
+  for (; auto view = source.getDefiningOp<ViewOp>(); source = view.getSource())
+    views.push_back(view);
+  std::optional<HostTensor> data = getConstant(source);
+  if (!data || data->isSplat() ||
+      llvm::any_of(views, [](ViewOp view) { return view.getMap().repeats(); }))
+    return;
+
+  Shape shape(shapeOf(right));
+  int64_t k = shape[1];
+  Type element = elementOf(right);
+  // Whole vectors keep every row aligned, unless that would mostly store zeros.
+  int64_t width = choosePanelWidth(isa, element, k, shape[2]);
+  int64_t lanes = vectorLanes(isa, element);
+  width = static_cast<int64_t>(width < lanes ? llvm::PowerOf2Ceil(width)
+                                             : llvm::alignTo(width, lanes));
+
+  ElementsAttr original = source.getDefiningOp<ConstantOp>().getValue();
+  GraphBuilder b(matmul);
+  SmallVector<Attribute> maps;
+  for (ViewOp view : views)
+    maps.push_back(view->getAttrDictionary());
+  ElementsAttr &panels = packed[{original.getAsOpaquePointer(),
+                                 b.getArrayAttr(maps).getAsOpaquePointer(),
+                                 right.getType().getAsOpaquePointer()}];
+  if (!panels) {
+    for (; views.size() > 1; views.pop_back())
+      data = copyView(*data, views.back().getMap());
+    StridedMap map = views.empty() ? StridedMap::identity(data->size())
+                                   : views.front().getMap();
+    panels = packPanels(*data, map, shape, width).toAttribute();
+  }
+
+  int64_t count = panels.getShapedType().getDimSize(1);
+  Shape padded = {shape[0], k, count * width};
+  Value whole = createView(
+      b, retain(ConstantOp::create(b, panels)),
+      {{shape[0], k, count, width}, {count * k * width, width, k * width, 1}},
+      padded);
+  matmul.getBMutable().assign(
+      createView(b, whole, StridedMap::block(padded, {0, 0, 0}, shape), shape));
+  matmul->setAttr(packedAttr, b.getUnitAttr());
+  eraseIfUnused(whole);
+  eraseIfUnused(right);
+}
+
+void Packer::straighten(ViewOp view) {
+  StridedMap map = view.getMap();
+  std::optional<HostTensor> data = getConstant(view.getSource());
+  if (!data || data->isSplat() || map.innerStride() == 0 ||
+      map.innerStride() == 1 || view->use_empty())
+    return;
+  // The left operand of a matmul is read one element at a time anyway.
+  if (llvm::all_of(view->getUsers(), llvm::IsaPred<MatmulOp>))
+    return;
+
+  // Broadcast axes stay in the view.
+  Shape storedSizes(map.getSizes());
+  for (auto [size, stride] : llvm::zip(storedSizes, map.getStrides()))
+    size = stride == 0 ? 1 : size;
+  StridedMap stored(storedSizes, map.getStrides(), map.getOffset());
+  if (stored.repeats())
+    return;
+  GraphBuilder b(view);
+  view.replaceAllUsesWith(createView(
+      b, createConstant(b, copyView(*data, stored)),
+      StridedMap::broadcast(storedSizes, map.getSizes()), shapeOf(view)));
+  eraseIfUnused(view);
+}
+
+namespace {
+struct PackWeights : gcomp::impl::PackWeightsBase<PackWeights> {
+  using Base::Base;
+
+  void runOnOperation() override {
+    Packer packer(getOperation(), getIsaInfo(isa));
+    getOperation().walk([&](MatmulOp op) { packer.packOperand(op); });
+    getOperation().walk([&](ViewOp op) { packer.straighten(op); });
+  }
+};
+} // namespace

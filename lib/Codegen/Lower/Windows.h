@@ -1,0 +1,22 @@
+//===- Windows.h - Convolutions and pools as primitives ---------*- C++ -*-===//
+
+#ifndef GCOMP_LIB_CODEGEN_LOWER_WINDOWS_H
+#define GCOMP_LIB_CODEGEN_LOWER_WINDOWS_H
+
+#include "gcomp/Dialect/Graph/GraphBuilder.h"
+#include "gcomp/Dialect/Graph/TensorOps.h"
+
+namespace gcomp {
+
+/// These expect channels last.
+mlir::Value expandConv(graph::GraphBuilder &b, graph::ConvOp conv);
+mlir::Value expandPool(graph::GraphBuilder &b, mlir::Operation *pool,
+                       const graph::Window &window, graph::ScalarOp combiner);
+
+/// The convolution by Winograd's algorithm, or null where that does not apply
+/// or would be slower.
+mlir::Value expandWinograd(graph::GraphBuilder &b, graph::ConvOp conv);
+
+} // namespace gcomp
+
+#endif // GCOMP_LIB_CODEGEN_LOWER_WINDOWS_H

@@ -1,0 +1,132 @@
+//===- Winograd.cpp - 3 x 3 convolution with fewer products ---------------===//
+//
+// F(2x2, 3x3) takes 16 products where the direct way takes 36, and F(4x4, 3x3)
+// takes 36 for 144. The price is larger weights and two transforms. The
+// interpolation points are 0, 1, -1, then 2 and -2, and infinity; the matching
+// transforms of the image are in Emit/WinogradEmitter.cpp.
+//
+//===----------------------------------------------------------------------===//
+
+#include "Lower/Rewriting.h"
+#include "Lower/Windows.h"
+
+#include "gcomp/Dialect/Exec/ExecOps.h"
+
+#include <array>
+
+using namespace mlir;
+using namespace gcomp::graph;
+using llvm::divideCeilSigned;
+
+namespace gcomp {
+
+/// The cost model counts in multiply-adds. Streaming a weight from memory takes
+/// about as long as this many, and overlaps with them.
+constexpr int64_t weightCost = 14;
+/// Transforming one element and passing it through the cache.
+constexpr int64_t transformCost = 20;
+/// Fewer channels do not fill the vectors of the transforms.
+constexpr int64_t minChannels = 16;
+
+/// The side of the output tile that is cheapest, or 0 for the direct way.
+static int64_t chooseTile(ArrayRef<int64_t> resultShape, int64_t in) {
+  int64_t out = resultShape[3];
+  int64_t best = 0;
+  int64_t lowest =
+      9 * in * out * std::max(product(resultShape.drop_back()), weightCost);
+  for (int64_t tile : {2, 4}) {
+    int64_t patches = resultShape[0] * divideCeilSigned(resultShape[1], tile) *
+                      divideCeilSigned(resultShape[2], tile);
+    int64_t cost = (tile + 2) * (tile + 2) *
+                   (in * out * std::max(patches, weightCost) +
+                    patches * (in + out) * transformCost);
+    if (cost < lowest) {
+      lowest = cost;
+      best = tile;
+    }
+  }
+  return best;
+}
+
+using FilterRow = std::array<double, 3>;
+
+static ArrayRef<FilterRow> filterTransform(int64_t tile) {
+  static constexpr std::array<FilterRow, 4> small = {
+      {{1, 0, 0}, {0.5, 0.5, 0.5}, {0.5, -0.5, 0.5}, {0, 0, 1}}};
+  static constexpr std::array<FilterRow, 6> large = {
+      {{1. / 4, 0, 0},
+       {-1. / 6, -1. / 6, -1. / 6},
+       {-1. / 6, 1. / 6, -1. / 6},
+       {1. / 24, 1. / 12, 1. / 6},
+       {1. / 24, -1. / 12, 1. / 6},
+       {0, 0, 1}}};
+  return tile == 2 ? ArrayRef<FilterRow>(small) : ArrayRef<FilterRow>(large);
+}
+
+/// G w G^T for each pair of channels: `[out, in, 3, 3]` to `[points, out, in]`.
+static HostTensor transformFilter(const HostTensor &filter, int64_t tile) {
+  ArrayRef<FilterRow> g = filterTransform(tile);
+  int64_t pairs = filter.size() / 9;
+  auto type =
+      filter.getType().clone({std::ssize(g) * std::ssize(g),
+                              filter.getShape()[0], filter.getShape()[1]});
+  auto dot = [](const FilterRow &row, double a, double b, double c) {
+    return row[0] * a + row[1] * b + row[2] * c;
+  };
+  // A pair's results lie far apart, so they are written for many pairs at once.
+  constexpr int64_t batch = 64;
+  return HostTensor::create(type, [&](MutableArrayRef<char> bytes) {
+    std::array<std::array<float, batch>, 36> points{};
+    for (int64_t first = 0; first < pairs; first += batch) {
+      int64_t count = std::min(batch, pairs - first);
+      for (int64_t pair = 0; pair < count; ++pair) {
+        std::array<float, 9> w{};
+        std::memcpy(w.data(), &filter.getBytes()[(first + pair) * sizeof(w)],
+                    sizeof(w));
+        size_t point = 0;
+        for (const FilterRow &left : g) {
+          FilterRow half = {dot(left, w[0], w[3], w[6]),
+                            dot(left, w[1], w[4], w[7]),
+                            dot(left, w[2], w[5], w[8])};
+          for (const FilterRow &right : g)
+            points[point++][pair] =
+                static_cast<float>(dot(right, half[0], half[1], half[2]));
+        }
+      }
+      for (int64_t point = 0; point < type.getDimSize(0); ++point)
+        std::memcpy(&bytes[(point * pairs + first) * sizeof(float)],
+                    points[point].data(), count * sizeof(float));
+    }
+  });
+}
+
+Value expandWinograd(GraphBuilder &b, ConvOp conv) {
+  Window window = conv.getGeometry();
+  ArrayRef<int64_t> shape = shapeOf(conv);
+  int64_t in = shapeOf(conv.getW())[1];
+  if (!elementOf(conv).isF32() || conv.getGroups() != 1 ||
+      window.sizes != Shape{3, 3} || window.strides != Shape{1, 1} ||
+      window.dilations != Shape{1, 1} ||
+      std::min(in, shape.back()) < minChannels ||
+      !isValidShape({shape[0], shape[1], shape[2], std::max(in, shape[3]), 16}))
+    return {};
+  int64_t tile = chooseTile(shape, in);
+  std::optional<HostTensor> filter =
+      tile ? getRearrangedConstant(conv.getW()) : std::nullopt;
+  if (!filter)
+    return {};
+
+  int64_t points = (tile + 2) * (tile + 2);
+  Shape grid = {points, shape[0], divideCeilSigned(shape[1], tile),
+                divideCeilSigned(shape[2], tile), in};
+  Value patches = exec::WinogradInputOp::create(b, typeOf(conv).clone(grid),
+                                                conv.getX(), tile, window.low);
+  Value w = b.constant(transformFilter(filter->expand(), tile));
+  Value products =
+      b.matmul(b.reshape(patches, {points, -1, in}), b.transpose(w, {0, 2, 1}));
+  grid.back() = shape.back();
+  return exec::WinogradOutputOp::create(b, conv.getType(),
+                                        b.reshape(products, grid), tile);
+}
+
+} // namespace gcomp

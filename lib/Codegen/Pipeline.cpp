@@ -1,0 +1,43 @@
+//===- Pipeline.cpp - From graph ops to the LLVM dialect ------------------===//
+
+#include "gcomp/Codegen/Pipeline.h"
+
+#include "gcomp/Codegen/Passes.h"
+#include "gcomp/Dialect/Exec/ExecOps.h"
+
+#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/LLVMIR/LLVMDialect.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
+#include "mlir/Dialect/Vector/IR/VectorOps.h"
+#include "mlir/Pass/PassManager.h"
+
+using namespace mlir;
+
+namespace gcomp {
+
+void registerCodegenDialects(DialectRegistry &registry) {
+  registry.insert<exec::ExecDialect, arith::ArithDialect, LLVM::LLVMDialect,
+                  scf::SCFDialect, vector::VectorDialect>();
+}
+
+void registerCodegenPasses() { registerCodegenStagePasses(); }
+
+void addKernelPasses(OpPassManager &passes, const CodegenOptions &options) {
+  passes.addPass(createExpandComposites({.winograd = options.optimize}));
+  passes.addPass(createFormViews());
+  // Packing leaves views of the new constants, for fusion to absorb.
+  if (options.optimize)
+    passes.addPass(createPackWeights({.isa = options.isa}));
+  passes.addPass(
+      createFusion({.viewsOnly = !options.optimize || !options.fusion}));
+}
+
+void addEmitPasses(OpPassManager &passes, const CodegenOptions &options) {
+  passes.addPass(createPlanMemory());
+  passes.addPass(createEmitKernels({.isa = options.isa,
+                                    .optimize = options.optimize,
+                                    .trace = options.trace}));
+  passes.addPass(createLowerToLLVM());
+}
+
+} // namespace gcomp
