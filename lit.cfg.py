@@ -24,3 +24,4 @@ config.substitutions.append(("%graphs", str(root / "test" / "graphs")))
 config.environment["PATH"] = os.pathsep.join(
     [str(build / "bin"), llvm_tools, os.environ["PATH"]]
 )
+config.environment["GCOMP_VERIFY"] = "1"
