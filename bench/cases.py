@@ -1,0 +1,46 @@
+"""Exports a workload once, and keeps it in the user's cache folder."""
+
+import hashlib
+import os
+import shutil
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import onnx
+from workloads import Tensors, Workload
+
+CACHE = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache")) / "gcomp/bench"
+
+
+@dataclass(frozen=True)
+class Case:
+    """A model whose input shapes are all fixed, as every runtime gets it."""
+
+    model: Path
+    inputs: Tensors
+    flags: list[str]
+
+
+def fix_shapes(path: Path, inputs: Tensors) -> None:
+    model = onnx.load(path)
+    for declared in model.graph.input:
+        dims = declared.type.tensor_type.shape.dim
+        for dim, size in zip(dims, inputs[declared.name].shape, strict=True):
+            dim.dim_value = size
+    onnx.save(model, path)
+
+
+def prepare(name: str, workload: Workload) -> Case:
+    recipe = Path(__file__).with_name("workloads.py").read_bytes()
+    folder = CACHE / name
+    marker = folder / hashlib.sha256(recipe).hexdigest()
+    model, saved = folder / "model.onnx", folder / "inputs.npz"
+    if not marker.exists():
+        shutil.rmtree(folder, ignore_errors=True)
+        folder.mkdir(parents=True)
+        inputs = workload.export(model)
+        fix_shapes(model, inputs)
+        np.savez(saved, allow_pickle=False, **inputs)
+        marker.touch()
+    return Case(model, dict(np.load(saved)), workload.flags)
