@@ -65,27 +65,23 @@ static HostTensor reduce(ScalarOp combiner, const HostTensor &x,
   });
 }
 
-static MaybeTensor divideByCount(const HostTensor &sum, int64_t count) {
-  Type element = sum.getElementType();
-  if (!isFloat(element)) {
-    // The count may not fit the element type.
-    element = IntegerType::get(element.getContext(), 64,
-                               isUnsigned(element) ? IntegerType::Unsigned
-                                                   : IntegerType::Signless);
+static MaybeTensor reduction(ReduceOp op, RankedTensorType type, HostTensor x) {
+  bool isMean = isa<ReduceMeanOp>(op.getOperation());
+  Type element = x.getElementType();
+  int64_t count = x.size() / type.getNumElements();
+  if (isMean && !isFloat(element)) {
+    // Neither the sum nor the count need fit the element type.
+    x = convert(x,
+                IntegerType::get(element.getContext(), 64,
+                                 cast<IntegerType>(element).getSignedness()));
     count = std::max<int64_t>(count, 1);
   }
-  RankedTensorType type = sum.getType().clone(element);
-  return mapScalar(ScalarOp::Div, type,
-                   {convert(sum, element), HostTensor::ofInts(type, count)});
-}
-
-static MaybeTensor reduction(ReduceOp op, RankedTensorType type,
-                             const HostTensor &x) {
   HostTensor total =
       reduce(op.getCombiner(), widen(x), op.getReducedAxes(), type.getShape());
-  if (!isa<ReduceMeanOp>(op.getOperation()))
+  if (!isMean)
     return total;
-  return divideByCount(total, x.size() / type.getNumElements());
+  return mapScalar(ScalarOp::Div, total.getType(),
+                   {total, HostTensor::ofInts(total.getType(), count)});
 }
 
 static MaybeTensor softmax(const HostTensor &x, int64_t axis) {

@@ -2,6 +2,8 @@
 
 #include "Adjoints.h"
 
+#include "gcomp/Dialect/Graph/ElementwiseOps.h"
+
 #include <map>
 
 using namespace mlir;
@@ -11,8 +13,31 @@ namespace gcomp {
 
 using PlacedBlock = std::pair<Shape, Value>;
 
-static Value accumulate(GraphBuilder &b, Value sum, Value term) {
-  return sum ? b.add(sum, term) : term;
+static bool isZero(Value value) {
+  std::optional<HostTensor> data = getConstant(value);
+  return data && data->isSplat() && data->getFloat(0) == 0;
+}
+
+std::optional<Masked> Masked::match(Value gradient) {
+  auto select = gradient.getDefiningOp<SelectOp>();
+  if (!select || isZero(select.getA()) == isZero(select.getB()))
+    return std::nullopt;
+  bool keptIfTrue = isZero(select.getB());
+  return Masked{select.getCond(), select->getOperand(keptIfTrue ? 1 : 2),
+                keptIfTrue};
+}
+
+static Value accumulate(GraphBuilder &b, Value sum, Value term,
+                        size_t masks = 0) {
+  if (!sum)
+    return term;
+  std::optional<Masked> first = Masked::match(sum);
+  std::optional<Masked> second = Masked::match(term);
+  if (masks == maxMasks || !first || !second || first->cond != second->cond ||
+      first->keptIfTrue != second->keptIfTrue)
+    return b.add(sum, term);
+  return first->applyTo(b,
+                        accumulate(b, first->value, second->value, masks + 1));
 }
 
 void Adjoints::add(Value x, function_ref<Value()> gradient) {

@@ -9,6 +9,22 @@
 
 namespace gcomp {
 
+/// A gradient that a `select` makes zero in some places. Rules keep that select
+/// outermost, so that no infinite slope there turns the zero into NaN.
+struct Masked {
+  mlir::Value cond, value;
+  bool keptIfTrue = true;
+
+  static std::optional<Masked> match(mlir::Value gradient);
+  /// `other` with zeros in the same places.
+  mlir::Value applyTo(graph::GraphBuilder &b, mlir::Value other) const {
+    return keptIfTrue ? b.select(cond, other, 0) : b.select(cond, 0, other);
+  }
+};
+
+/// Piecewise functions nest their selects two or three deep.
+constexpr size_t maxMasks = 4;
+
 /// For each forward value, the sum of the gradients that its users have given.
 /// A value with none has a gradient of zero, which is not stored.
 class Adjoints {

@@ -11,9 +11,6 @@ using namespace gcomp::graph;
 
 namespace gcomp {
 
-/// Piecewise functions nest their selects two or three deep.
-constexpr size_t maxMasks = 4;
-
 static Value unaryGradient(GraphBuilder &b, ScalarOp op, Value x, Value y,
                            Value g) {
   auto oneMinusSquare = [&] { return b.mul(b.sub(1, x), b.add(x, 1)); };
@@ -122,30 +119,23 @@ static Value partial(GraphBuilder &b, ElementwiseOp op, unsigned position,
   }
 }
 
-static bool isZero(Value value) {
-  std::optional<HostTensor> data = getConstant(value);
-  return data && data->isSplat() && data->getFloat(0) == 0;
-}
-
-/// As partial(), but where a `select` has made `g` zero, so is the result. An
-/// infinite slope on the side that was not chosen then gives no NaN.
+/// As partial(), but where a `select` has made `g` zero, so is the result.
 static Value maskedPartial(GraphBuilder &b, ElementwiseOp op, unsigned position,
                            Value g) {
-  SmallVector<SelectOp, maxMasks> masks;
+  SmallVector<Masked, maxMasks> masks;
   Value inner = g;
   while (masks.size() < maxMasks) {
-    auto mask = inner.getDefiningOp<SelectOp>();
-    if (!mask || isZero(mask.getA()) == isZero(mask.getB()))
+    std::optional<Masked> mask = Masked::match(inner);
+    if (!mask)
       break;
-    masks.push_back(mask);
-    inner = isZero(mask.getA()) ? mask.getB() : mask.getA();
+    masks.push_back(*mask);
+    inner = mask->value;
   }
   Value result = partial(b, op, position, inner);
   if (result == inner)
     return g;
-  for (SelectOp mask : llvm::reverse(masks))
-    result = isZero(mask.getA()) ? b.select(mask.getCond(), 0, result)
-                                 : b.select(mask.getCond(), result, 0);
+  for (const Masked &mask : llvm::reverse(masks))
+    result = mask.applyTo(b, result);
   return result;
 }
 

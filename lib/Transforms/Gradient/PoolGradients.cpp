@@ -46,13 +46,18 @@ private:
   int64_t inputOf(int64_t i, int64_t output, int64_t tap) const;
   Lookups findTaps() const;
   Lookups findCovers() const;
-  Value positionsOf(const Lookup &lookup, int64_t i);
+  ArrayRef<int64_t> spatialShape(Value tensor) const {
+    return shapeOf(tensor).slice(window.spatialAxis(0), window.rank());
+  }
+  Value toRowMajor(ArrayRef<int64_t> coordinates, Value within, int64_t i);
+  Value read(Value tensor, Value indices);
 
-  using Visitor = function_ref<void(ArrayRef<Value> read, Value position)>;
-  /// For each choice of one lookup per axis, from the last to the first, visits
-  /// what it reads of `tensors`, and the row-major input position.
-  void forEachChoice(const Lookups &lookups, ArrayRef<Value> tensors,
-                     Visitor visit, int64_t i = 0, Value position = nullptr);
+  using Visitor = function_ref<void(Value indices, Value positions)>;
+  /// Visits each choice of one lookup per axis, from the last to the first, as
+  /// row-major indices into `source` and positions in the input.
+  void forEachChoice(const Lookups &lookups, Value source, Visitor visit,
+                     int64_t i = 0, Value indices = nullptr,
+                     Value positions = nullptr);
 
   GraphBuilder &b;
   Value x, y;
@@ -120,51 +125,60 @@ Lookups PoolRules::findCovers() const {
   return lookups;
 }
 
-/// What an axis adds to a row-major position. None makes the sum negative.
-Value PoolRules::positionsOf(const Lookup &lookup, int64_t i) {
-  ArrayRef<int64_t> spatial =
-      shapeOf(x).slice(window.spatialAxis(0), window.rank());
-  int64_t count = product(spatial);
-  int64_t stride = product(spatial.drop_front(i + 1));
-  SmallVector<int64_t> terms = lookup.positions;
+/// What `coordinates` along axis `i` add to a row-major spatial position in
+/// `within`. A negative one makes the sum over all axes negative.
+Value PoolRules::toRowMajor(ArrayRef<int64_t> coordinates, Value within,
+                            int64_t i) {
+  int64_t count = product(spatialShape(within));
+  int64_t stride = product(spatialShape(within).drop_front(i + 1));
+  SmallVector<int64_t> terms(coordinates);
   for (int64_t &term : terms)
     term = term < 0 ? -count : term * stride;
-  Shape shape(rankOf(x), 1);
-  shape[window.spatialAxis(i)] = std::ssize(terms);
+  Shape shape(window.rank() - i + (window.channelsLast ? 1 : 0), 1);
+  shape.front() = std::ssize(terms);
   Type type =
       b.getIntegerType(llvm::isInt<32>(count * window.rank()) ? 32 : 64);
   return b.constant(
       HostTensor::ofInts(RankedTensorType::get(shape, type), terms));
 }
 
-void PoolRules::forEachChoice(const Lookups &lookups, ArrayRef<Value> tensors,
-                              Visitor visit, int64_t i, Value position) {
+Value PoolRules::read(Value tensor, Value indices) {
+  int64_t first = window.spatialAxis(0);
+  Shape flat = {shapeOf(tensor)[0], shapeOf(tensor)[window.channelAxis()]};
+  flat.insert(flat.begin() + first, product(spatialShape(tensor)));
+  return b.gather(
+      b.reshape(tensor, flat),
+      b.reshape(indices, shapeOf(indices).take_front(window.rank())), first);
+}
+
+void PoolRules::forEachChoice(const Lookups &lookups, Value source,
+                              Visitor visit, int64_t i, Value indices,
+                              Value positions) {
   if (i == window.rank())
-    return visit(tensors, position);
+    return visit(indices, positions);
+  auto plus = [&](Value sum, Value term) {
+    return sum ? b.add(sum, term) : term;
+  };
   for (const Lookup &lookup : llvm::reverse(lookups[i])) {
-    Value indices = b.indices(lookup.indices);
-    SmallVector<Value, 2> read;
-    for (Value tensor : tensors)
-      read.push_back(b.gather(tensor, indices, window.spatialAxis(i)));
-    Value term = positionsOf(lookup, i);
-    forEachChoice(lookups, read, visit, i + 1,
-                  position ? b.add(position, term) : term);
+    Value moved = plus(indices, toRowMajor(lookup.indices, source, i));
+    forEachChoice(lookups, source, visit, i + 1, moved,
+                  plus(positions, toRowMajor(lookup.positions, x, i)));
   }
 }
 
 /// The first input of a window that equals its maximum gets all the gradient.
 Value PoolRules::maxGradient(Value g) {
   Value winners;
-  forEachChoice(findTaps(), x, [&](ArrayRef<Value> read, Value position) {
-    winners = winners ? b.select(b.eq(read[0], y), position, winners)
-                      : b.broadcast(position, shapeOf(y));
+  forEachChoice(findTaps(), x, [&](Value indices, Value positions) {
+    winners = winners ? b.select(b.eq(read(x, indices), y), positions, winners)
+                      : b.broadcast(positions, shapeOf(y));
   });
   Value sum;
-  forEachChoice(findCovers(), {winners, g},
-                [&](ArrayRef<Value> read, Value position) {
-                  Value term = b.select(b.eq(read[0], position), read[1], 0);
-                  sum = sum ? b.add(sum, term) : term;
-                });
+  forEachChoice(findCovers(), y, [&](Value indices, Value positions) {
+    Value wins = b.eq(read(winners, indices), positions);
+    Value term = b.select(wins, read(g, indices), 0);
+    sum = sum ? b.add(sum, term) : term;
+  });
   return sum;
 }
 
@@ -180,8 +194,8 @@ Value PoolRules::sumGradient(Value g) {
                              channels);
   }
   Value result;
-  forEachChoice(findCovers(), g, [&](ArrayRef<Value> read, Value position) {
-    result = b.select(b.ge(position, 0), read[0], 0);
+  forEachChoice(findCovers(), y, [&](Value indices, Value positions) {
+    result = b.select(b.ge(positions, 0), read(g, indices), 0);
   });
   return result;
 }

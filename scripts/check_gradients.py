@@ -1,0 +1,151 @@
+"""Compares gcomp's derivatives of exported models with PyTorch's autograd.
+
+Needs torch, torchvision and onnx. Weights and inputs are seeded.
+"""
+
+import argparse
+import subprocess
+import sys
+import tempfile
+import warnings
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+import onnx
+import torch
+import torchvision
+from torch import nn
+
+# Of the largest magnitude in PyTorch's result.
+TOLERANCE = 1e-4
+# How near 0, as a share of its layer's largest magnitude, rounding may leave a
+# ReLU's input on either side.
+KINK_WIDTH = 1e-5
+
+
+class Case(NamedTuple):
+    build: Callable[[], Any]
+    shape: tuple[int, ...]
+    jacobian: bool = False
+    dtype: Any = torch.float32
+
+
+def mlp(sizes: list[int], activation: Callable[[], Any]) -> Any:
+    layers = []
+    for inputs, outputs in zip(sizes, sizes[1:], strict=False):
+        layers += [nn.Linear(inputs, outputs), activation()]
+    return nn.Sequential(*layers[:-1])
+
+
+def policy() -> Any:
+    return mlp([48, 256, 128, 64, 12], nn.ELU)
+
+
+def lstm() -> Any:
+    model = nn.Sequential(nn.LSTM(8, 32), nn.Linear(32, 1))
+    model[0].register_forward_hook(lambda _module, _inputs, result: result[0])
+    return model
+
+
+def encoder() -> Any:
+    """With a head, as the sum of a layer norm's output hardly varies."""
+    layer = nn.TransformerEncoderLayer(128, 4, 512, 0, "gelu", batch_first=True)
+    layers = nn.TransformerEncoder(layer, 2, enable_nested_tensor=False)
+    return nn.Sequential(layers, nn.Linear(128, 3))
+
+
+CASES = {
+    "policy": Case(policy, (1, 48)),
+    "policy-jacobian": Case(policy, (1, 48), jacobian=True),
+    "mlp": Case(lambda: mlp([784, 512, 256, 10], nn.ReLU), (256, 784)),
+    "lstm": Case(lstm, (512, 1, 8)),
+    "resnet18": Case(torchvision.models.resnet18, (1, 3, 224, 224)),
+    "resnet18-f64": Case(
+        torchvision.models.resnet18, (1, 3, 224, 224), dtype=torch.float64
+    ),
+    "encoder": Case(encoder, (1, 64, 128)),
+}
+
+
+def adopt_relu_sides(model: Any, outputs: list[Any], flips: list[int]) -> None:
+    """Makes each ReLU of `model` pass what it passed in `outputs`.
+
+    Among millions of ReLU inputs, one may be within rounding of 0. The gradient
+    jumps there, so two correct results differ unless both take the same side.
+    """
+
+    def gate(_module: Any, inputs: tuple[Any], _result: Any) -> Any:
+        x, passed = inputs[0], torch.from_numpy(outputs.pop(0) > 0)
+        flipped = x[passed != (x > 0)]
+        if (flipped.abs() > KINK_WIDTH * x.abs().max()).any():
+            sys.exit("a ReLU took the wrong side, by more than rounding")
+        flips.append(len(flipped))
+        return x * passed
+
+    for module in model.modules():
+        if isinstance(module, nn.ReLU):
+            module.inplace = False
+            module.register_forward_hook(gate)
+
+
+def check(name: str, gcomp: str, folder: Path) -> bool:
+    case = CASES[name]
+    torch.manual_seed(0)
+    model = case.build().eval().to(case.dtype)
+    x = torch.randn(case.shape).to(case.dtype).requires_grad_()
+    path = folder / "model.onnx"
+    torch.onnx.export(
+        model, (x,), path, input_names=["x"], output_names=["y"], dynamo=False
+    )
+    np.save(folder / "x.npy", x.detach().numpy())
+
+    # Each ReLU's result becomes an output of a copy, under a plain name.
+    graph = onnx.load(path)
+    relus = [node.output[0] for node in graph.graph.node if node.op_type == "Relu"]
+    command = [gcomp, "run", "-", "--input", f"x={folder / 'x.npy'}", "--output=y"]
+    for i, relu in enumerate(relus):
+        graph.graph.node.append(onnx.helper.make_node("Identity", [relu], [f"relu{i}"]))
+        command.append(f"--output=relu{i}")
+    command += ["--jacobian" if case.jacobian else "--grad", "y=x", f"--save={folder}"]
+    subprocess.run(
+        command, input=graph.SerializeToString(), check=True, stdout=subprocess.DEVNULL
+    )
+
+    flips: list[int] = []
+    outputs = [np.load(folder / f"relu{i}.npy") for i in range(len(relus))]
+    adopt_relu_sides(model, outputs, flips)
+    if case.jacobian:
+        found = np.load(folder / "jy_dx.npy")
+        expected = torch.autograd.functional.jacobian(model, x).numpy()
+    else:
+        found = np.load(folder / "dy_dx.npy")
+        expected = torch.autograd.grad(model(x).sum(), x)[0].numpy()
+    error = np.abs(found - expected).max() / np.abs(expected).max()
+    passed = bool(found.shape == expected.shape and error <= TOLERANCE)
+    note = f" ({sum(flips)} ReLU input(s) within rounding of 0)" if any(flips) else ""
+    print(f"{name:16} {error:.1e} {'ok' if passed else 'FAILED'}{note}")
+    return passed
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("cases", nargs="*", help=f"default: {' '.join(CASES)}")
+    parser.add_argument("--gcomp", default="gcomp", help="the compiler to check")
+    parser.add_argument("--keep", type=Path, help="a folder for the exported models")
+    options = parser.parse_args()
+    warnings.simplefilter("ignore")
+    torch.set_num_threads(1)
+
+    passed = True
+    with tempfile.TemporaryDirectory() as scratch:
+        for name in options.cases or CASES:
+            folder = (options.keep or Path(scratch)) / name
+            folder.mkdir(parents=True, exist_ok=True)
+            passed &= check(name, options.gcomp, folder)
+    return 0 if passed else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())
