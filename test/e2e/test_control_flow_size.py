@@ -146,8 +146,23 @@ def closure_chain(length):
     return g.output(g.call(g.input("x", VECTOR), callee=f))
 
 
+def call_chain(length):
+    g = Graph()
+    for level in range(length):
+        f = g.function(f"level{level}")
+        v = f.add(f.input("v", VECTOR), 1)
+        f.output(f.call(v, callee=f"level{level - 1}") if level else v)
+    return g.output(g.call(g.input("x", VECTOR), callee=f"level{length - 1}"))
+
+
 def test_calls_nest_deeply_up_to_a_limit(build, tmp_path):
-    assert_array_equal(build(closure_chain(2000))(X), [X + 1])
+    assert_array_equal(build(call_chain(2047))(X), [X + 2047])
+    assert "nest more than 2048 deep" in refusal(call_chain(2048), tmp_path)
+
+
+def test_closures_nest_deeply_up_to_a_limit(build, tmp_path):
+    assert_array_equal(build(closure_chain(1000))(X), [X + 1])
+    assert "more than 10000000 values in all" in refusal(closure_chain(2000), tmp_path)
     assert "nest more than 2048 deep" in refusal(closure_chain(3000), tmp_path)
 
 
