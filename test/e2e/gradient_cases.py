@@ -138,7 +138,7 @@ def closure(b, x, w):
 
 def branch(b, x, w):
     then, otherwise = b.body(), b.body()
-    then.output(then.mul(then.exp(x), w), x)
+    then.output(then.mul(then.cos(x), w), x)
     otherwise.output(otherwise.sin(w), otherwise.constant(POSITIVE))
     cond = b.gt(b.reduce_sum(x), 0)
     return b.mul(b.mul(*b.if_(cond, then=then, else_=otherwise, outputs=2)), x)
