@@ -111,7 +111,9 @@ class Case:
         for index, value in enumerate(self.inputs):
             if value.type.tensor_type.elem_type in ELEMENT_TYPES:
                 path = folder / f"input{index}.npy"
-                np.save(path, self.read("input", index))
+                array = self.read("input", index)
+                np.save(path, array)
+                flags += ["--shape", f"{value.name}={','.join(map(str, array.shape))}"]
                 flag = "--const" if value.name in deciding else "--input"
                 flags += [flag, f"{value.name}={path}"]
         model = self.folder / "model.onnx"

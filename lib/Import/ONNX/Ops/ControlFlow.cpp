@@ -244,11 +244,12 @@ Values LoopBuilder::buildUnrolled(Diagnostic rolledError) {
     std::optional<bool> due = isTripDue(number, trip.proceed);
     if (due == false && number > 0)
       break;
-    std::optional<Trip> next;
-    if (due == true)
-      next = body(n.index(number), trip.carried);
-    else
+    if (due != true) {
       n.getContext()->getDiagEngine().emit(std::move(rolledError));
+      n.fail();
+      return {};
+    }
+    std::optional<Trip> next = body(n.index(number), trip.carried);
     if (!next) {
       n.fail();
       return {};
