@@ -252,3 +252,15 @@ def test_an_exported_function_is_an_entry_and_a_callee(build):
     model = build(g)
     assert_allclose(model(X, entry="layer"), [np.tanh(X * Y)], rtol=1e-6)
     assert_allclose(model(X), [np.tanh(np.tanh(X * Y) * Y)], rtol=1e-6)
+
+
+def test_a_capture_keeps_its_gradient_when_made_with_the_mode_off(build):
+    """The context leaves the `grad_mode` as a result, and is no constant."""
+    g = Graph()
+    square = g.function("square")
+    x = square.input("x", VECTOR)
+    off = square.body()
+    off.output(closure(off, lambda b, v: b.mul(v, x)))
+    square.output(square.call(x, callee=square.grad_mode(enabled=False, body=off)))
+    g.output(g.grad(g.input("x", VECTOR), callee="square", wrt=[0]))
+    assert_array_equal(build(g)(X), [2 * X])
