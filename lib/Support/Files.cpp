@@ -85,8 +85,6 @@ bool WeightFiles::isInside(StringRef realPath) const {
 }
 
 Expected<MappedFile> WeightFiles::open(StringRef path) {
-  if (MappedFile file = mapped.lookup(path))
-    return file;
   if (path.empty() || path.contains('\0'))
     return makeError("the path of a weight file is empty or holds a NUL");
 
@@ -111,16 +109,16 @@ Expected<MappedFile> WeightFiles::open(StringRef path) {
     return cannotRead(full.native(), "it is not a regular file");
 
   std::string name = full == "-" ? "./-" : full.native();
-  Expected<MappedFile> file = mapFile(name);
-  if (file) {
-    mapped[path] = *file;
-    record(name);
-  }
+  MappedFile &file = mapped[real.native()];
+  if (!file)
+    if (Error failure = mapFile(name).moveInto(file))
+      return std::move(failure);
+  record(name);
   return file;
 }
 
 void WeightFiles::record(StringRef path) {
-  if (!is_contained(filesRead, path))
+  if (recorded.insert(path).second)
     filesRead.emplace_back(path);
 }
 

@@ -55,7 +55,9 @@ static Guarded allocate(size_t size, int atEnd) {
                             MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
   require(all != MAP_FAILED, "out of memory");
   unsigned char *pages = all + page;
-  require(!mprotect(pages, rounded, PROT_READ | PROT_WRITE), "out of memory");
+  /* qemu refuses an empty range. */
+  require(size == 0 || !mprotect(pages, rounded, PROT_READ | PROT_WRITE),
+          "out of memory");
   memset(pages, JUNK, rounded);
   return (Guarded){pages, pages + (atEnd ? rounded - size : 0), rounded, size};
 }

@@ -3,8 +3,9 @@
 # They link instrumented copies of the readers and of the dialect's own code.
 # The generated op classes and LLVM stay as they are, which keeps this quick.
 
-set(sanitizers -fsanitize=address,undefined -fno-sanitize=function,vptr
-  -fno-sanitize-recover=all)
+string(APPEND CMAKE_CXX_FLAGS " -fsanitize=address,undefined,fuzzer-no-link"
+  " -fno-sanitize=function,vptr -fno-sanitize-recover=all -gline-tables-only")
+include(GcompPrecompiledHeader)
 
 add_library(GcompFuzzed OBJECT Fuzz.cpp)
 foreach(library GcompDialect GcompSupport GcompImport GcompImportJSON
@@ -20,9 +21,8 @@ foreach(library GcompDialect GcompSupport GcompImport GcompImportJSON
   add_dependencies(GcompFuzzed ${library})
 endforeach()
 target_link_libraries(GcompFuzzed PUBLIC GcompImport)
-target_compile_options(GcompFuzzed PUBLIC
-  ${sanitizers} -fsanitize=fuzzer-no-link -gline-tables-only)
-target_link_options(GcompFuzzed PUBLIC ${sanitizers} -fsanitize=fuzzer)
+target_compile_options(GcompFuzzed PRIVATE ${GCOMP_PCH_OPTIONS})
+target_link_options(GcompFuzzed PUBLIC -fsanitize=fuzzer)
 
 add_custom_target(fuzzers)
 foreach(reader JSON Text ONNX Npy Safetensors)

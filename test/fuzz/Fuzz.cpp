@@ -97,7 +97,9 @@ static void fuzzModel(StringRef bytes) {
   else
     writeTextGraph(*module, os);
   bool isRead = static_cast<bool>(load(context, written, 0, reason));
-  require(isRead, "cannot read what was written: " + reason);
+  // Recursive text gets past its reader, and is refused by a pass.
+  require(isRead || reason.starts_with("recursion"),
+          "cannot read what was written: " + reason);
 }
 
 // The first bytes decide the format, and each fuzzer keeps to its own.

@@ -5,6 +5,7 @@
 
 #include "llvm/ADT/ArrayRef.h"
 #include "llvm/ADT/StringMap.h"
+#include "llvm/ADT/StringSet.h"
 #include "llvm/Support/Error.h"
 #include "llvm/Support/MemoryBuffer.h"
 
@@ -46,7 +47,9 @@ private:
   /// The real paths under which a weight file may lie.
   std::vector<std::string> roots;
   bool allowOutside;
+  /// By real path.
   llvm::StringMap<MappedFile> mapped;
+  llvm::StringSet<> recorded;
   std::vector<std::string> filesRead;
 };
 

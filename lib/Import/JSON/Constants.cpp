@@ -131,34 +131,39 @@ std::optional<HostTensor> ConstantReader::readBase64(const Value &value,
   return normalizeBooleans({type, *bytes, bytes});
 }
 
+Expected<HostTensor> ConstantReader::readTensor(const MappedFile &file,
+                                                std::optional<StringRef> key) {
+  StringRef name = file->getBufferIdentifier();
+  if (!key && Safetensors::matches(file->getBuffer()))
+    return makeError("'" + name +
+                     "' is a .safetensors file; add a 'key' to name a tensor");
+  if (!key)
+    return readNpy(context, file);
+  if (isNpy(file->getBuffer()))
+    return makeError("'" + name +
+                     "' is an .npy file, which holds one tensor; remove 'key'");
+  if (!archives.contains(file.get())) {
+    Expected<Safetensors> archive = Safetensors::open(context, file);
+    if (!archive)
+      return archive.takeError();
+    archives.emplace(file.get(), std::move(*archive));
+  }
+  return archives.at(file.get()).read(*key);
+}
+
 Expected<HostTensor> ConstantReader::readFile(const Value &node) {
   Expected<MappedFile> file = files.open(stringAt(node, "file"));
   if (!file)
     return file.takeError();
-  StringRef name = (*file)->getBufferIdentifier();
-  StringRef bytes = (*file)->getBuffer();
-  if (!findKey(node, "key")) {
-    if (Safetensors::matches(bytes))
-      return makeError(
-          "'" + name +
-          "' is a .safetensors file; add a 'key' to name a tensor");
-    if (auto found = arrays.find(file->get()); found != arrays.end())
-      return found->second;
-    Expected<HostTensor> array = readNpy(context, *file);
-    if (array)
-      arrays.emplace(file->get(), *array);
-    return array;
-  }
-  if (isNpy(bytes))
-    return makeError("'" + name +
-                     "' is an .npy file, which holds one tensor; remove 'key'");
-  if (!archives.contains(file->get())) {
-    Expected<Safetensors> archive = Safetensors::open(context, *file);
-    if (!archive)
-      return archive.takeError();
-    archives.emplace(file->get(), std::move(*archive));
-  }
-  return archives.at(file->get()).read(stringAt(node, "key"));
+  const Value *keyValue = findKey(node, "key");
+  std::optional<StringRef> key =
+      keyValue ? keyValue->getString() : std::nullopt;
+  if (auto found = tensors.find({file->get(), key}); found != tensors.end())
+    return found->second;
+  Expected<HostTensor> tensor = readTensor(*file, key);
+  if (tensor)
+    tensors.try_emplace({file->get(), key}, *tensor);
+  return tensor;
 }
 
 std::optional<HostTensor> ConstantReader::readNode(const Value &node,

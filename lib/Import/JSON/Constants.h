@@ -26,6 +26,8 @@ public:
   llvm::Expected<graph::HostTensor> readFile(const Value &node);
 
 private:
+  llvm::Expected<graph::HostTensor>
+  readTensor(const MappedFile &file, std::optional<llvm::StringRef> key);
   mlir::LogicalResult append(const Value &value, mlir::RankedTensorType type,
                              llvm::ArrayRef<int64_t> shape,
                              std::vector<char> &bytes);
@@ -36,7 +38,11 @@ private:
   const Document &document;
   WeightFiles &files;
   std::map<const llvm::MemoryBuffer *, Safetensors> archives;
-  std::map<const llvm::MemoryBuffer *, graph::HostTensor> arrays;
+  /// By file and key. Their bytes keep their addresses while the reader lives.
+  std::map<
+      std::pair<const llvm::MemoryBuffer *, std::optional<llvm::StringRef>>,
+      graph::HostTensor>
+      tensors;
 };
 
 /// The element type that a literal must have as the op's input of that name,

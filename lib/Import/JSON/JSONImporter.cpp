@@ -102,15 +102,13 @@ ModuleBuilder::ModuleBuilder(MLIRContext *context, const Syntax &syntax,
                              const ImportOptions &options,
                              ConstantReader &constants)
     : syntax(syntax), options(options),
-      shared{context,
-             *syntax.document,
-             options.dims,
-             constants,
-             [this](FunctionId id, Location call) { return require(id, call); },
-             {},
-             {}},
+      shared(context, *syntax.document, options.dims, constants),
       module(ModuleOp::create(
-          syntax.document->locate(syntax.document->getRoot()))) {}
+          syntax.document->locate(syntax.document->getRoot()))) {
+  shared.getCallee = [this](FunctionId id, Location call) {
+    return require(id, call);
+  };
+}
 
 void ModuleBuilder::addJob(Selection part, StringRef name, bool isEntry) {
   auto op =

@@ -10,6 +10,7 @@
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/ADT/StringSet.h"
 #include "llvm/Support/Base64.h"
+#include "llvm/Support/JSON.h"
 
 #include <array>
 #include <charconv>
@@ -150,7 +151,7 @@ FunctionWriter::FunctionWriter(func::FuncOp function,
 StringRef FunctionWriter::define(Value value, StringRef wanted) {
   auto isFree = [&](StringRef name) {
     // As a callee, a closure would hide the function of its name.
-    return !name.empty() && !scope.contains(name) &&
+    return !name.empty() && llvm::json::isUTF8(name) && !scope.contains(name) &&
            !(isa<FunctionType>(value.getType()) &&
              functionNames.contains(name));
   };

@@ -60,7 +60,13 @@ Operation *NodeBuilder::buildConstant(const Node &node, Location loc) {
       shared.constants.readNode(*node.source, type);
   if (!data)
     return nullptr;
-  return graph::ConstantOp::create(builder, loc, data->toAttribute());
+  if (!findKey(*node.source, "file"))
+    return graph::ConstantOp::create(builder, loc, data->toAttribute());
+  ElementsAttr &value =
+      shared.weights[{data->getBytes().data(), data->getType()}];
+  if (!value)
+    value = data->toAttribute();
+  return graph::ConstantOp::create(builder, loc, value);
 }
 
 LogicalResult NodeBuilder::buildBody(const Body &body, Region &region) {

@@ -16,6 +16,12 @@ namespace gcomp::json {
 
 /// What the functions of one import share.
 struct BuildContext {
+  BuildContext(mlir::MLIRContext *context, const Document &document,
+               const std::map<std::string, int64_t> &dims,
+               ConstantReader &constants)
+      : context(context), document(document), dims(dims), constants(constants) {
+  }
+
   /// The type that a checked string spells, at the sizes of this import.
   /// Reports an error and gives null if it is too large or a size is open.
   mlir::Type getType(const Value &text);
@@ -28,6 +34,9 @@ struct BuildContext {
   std::function<mlir::func::FuncOp(FunctionId, mlir::Location call)> getCallee;
   TypeLimits typeLimits;
   llvm::StringMap<mlir::Type> types;
+  /// Tensors from files, by address, so that each is hashed once.
+  llvm::DenseMap<std::pair<const char *, mlir::Type>, mlir::ElementsAttr>
+      weights;
   /// The bodies that are being built, one inside the other.
   int64_t depth = 0;
 };

@@ -24,7 +24,7 @@ static std::optional<ArrayRef<int64_t>> givenShape(const ImportOptions &options,
 /// A flag that can be pasted into a shell.
 static std::string formatFlag(StringRef flag, const std::string &value) {
   if (all_of(value, [](char c) {
-        return isAlnum(c) || StringRef("_.,=:/-").count(c);
+        return isAlnum(c) || StringRef("_.,=:/-").contains(c);
       }))
     return (flag + " " + value).str();
   return (flag + " '" + join(split(value, '\''), "'\\''") + "'").str();
