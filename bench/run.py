@@ -1,0 +1,61 @@
+"""Compares gcomp's speed with that of other runtimes: ./dev bench [NAME...]"""
+
+import argparse
+import platform
+from pathlib import Path
+
+import report
+import suites
+from suites import PEERS, REFERENCE
+from workloads import WORKLOADS
+
+SUITES = ["speed", "threads", "avx2", "gradient"]
+
+
+def parse_arguments() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(prog="./dev bench", description=__doc__)
+    parser.add_argument("names", nargs="*", help=f"default: {' '.join(WORKLOADS)}")
+    parser.add_argument("--suite", action="append", choices=SUITES, help="default: all")
+    parser.add_argument(
+        "--quick", action="store_true", help=f"compare with {REFERENCE} alone"
+    )
+    parser.add_argument("--rounds", type=int, default=15, help="default: %(default)s")
+    parser.add_argument("--chart", type=Path, help="draw the speed suite to this file")
+    arguments = parser.parse_args()
+    if unknown := set(arguments.names) - set(WORKLOADS):
+        parser.error(f"no such model: {' '.join(sorted(unknown))}")
+    if arguments.rounds < 2:
+        parser.error("a spread takes at least 2 rounds")
+    return arguments
+
+
+def show(title: str, table: str) -> None:
+    print(f"## {title}\n\n{table}", flush=True)
+
+
+def main() -> None:
+    arguments = parse_arguments()
+    names, rounds = arguments.names or list(WORKLOADS), arguments.rounds
+    wanted = arguments.suite or SUITES
+    peers = [REFERENCE] if arguments.quick else list(PEERS)
+
+    if "speed" in wanted:
+        rows = [suites.one_thread(name, rounds, peers) for name in names]
+        show("One thread", report.speed_table(rows, peers))
+        show("Compiling", report.compile_table(rows))
+        if arguments.chart:
+            report.draw_chart(rows, peers, arguments.chart)
+    if "threads" in wanted:
+        rows = [suites.two_threads(name, rounds) for name in names]
+        show("Two threads", report.threads_table(rows))
+    if "avx2" in wanted and "mlp" in names and platform.machine() == "x86_64":
+        row = suites.one_thread("mlp", rounds, [], "x86-64-v3")
+        show("With --cpu x86-64-v3", report.speed_table([row], []))
+    differentiable = [name for name in names if WORKLOADS[name].module]
+    if "gradient" in wanted and differentiable:
+        rows = [suites.gradient(name, rounds) for name in differentiable]
+        show("Value and input gradient", report.gradient_table(rows))
+
+
+if __name__ == "__main__":
+    main()
