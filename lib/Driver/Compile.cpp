@@ -75,6 +75,8 @@ static std::string withEnding(StringRef path, StringRef ending) {
 }
 
 static Expected<Outputs> planOutputs(const OutputOptions &options) {
+  if (options.path.empty())
+    return usageError("-o needs the name of a file");
   Expected<Kind> kind = findKind(options);
   if (!kind)
     return kind.takeError();

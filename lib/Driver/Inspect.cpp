@@ -28,6 +28,28 @@ static std::string formatDeclaredType(const Tensor &tensor) {
   return element + "[" + join(sizes, ",") + "]";
 }
 
+/// The model's outputs, with the types that were inferred, if any were.
+static std::vector<Tensor> listOutputs(const Model &model,
+                                       const Interface &interface) {
+  std::vector<Tensor> outputs = model.getSummary().outputs;
+  if (interface.entries.empty() || interface.entries.front().name != "main")
+    return outputs;
+  StringMap<mlir::RankedTensorType> types;
+  for (const Interface::Buffer &buffer : interface.entries.front().buffers)
+    if (buffer.role != Interface::Role::Input)
+      types[buffer.resultName] = buffer.type;
+  for (Tensor &output : outputs) {
+    mlir::RankedTensorType type = types.lookup(output.name);
+    if (!type)
+      continue;
+    output.element = type.getElementType();
+    output.shape.emplace();
+    for (int64_t size : type.getShape())
+      output.shape->push_back({size, ""});
+  }
+  return outputs;
+}
+
 static void printText(const Model &model, const Interface &interface,
                       raw_ostream &os) {
   auto printLine = [&](const Twine &line) {
@@ -48,7 +70,7 @@ static void printText(const Model &model, const Interface &interface,
   const ModelSummary &summary = model.getSummary();
   printLine("format: " + model.getFormat());
   printTensors("inputs", summary.inputs);
-  printTensors("outputs", summary.outputs);
+  printTensors("outputs", listOutputs(model, interface));
   printLine("named dimensions: " +
             (summary.dims.empty() ? "none" : join(summary.dims, ", ")));
   printLine("weights: " + Twine(summary.weightBytes) + " bytes");
@@ -99,7 +121,8 @@ static void printJSON(const Compilation &compilation, raw_ostream &os) {
   json::Object root{
       {"format", compilation.getModel().getFormat()},
       {"inputs", describeTensors(summary.inputs)},
-      {"outputs", describeTensors(summary.outputs)},
+      {"outputs", describeTensors(listOutputs(compilation.getModel(),
+                                              compilation.getInterface()))},
       {"dims", json::Array(map_range(summary.dims, toUTF8))},
       {"weight_bytes", summary.weightBytes},
       {"ops", describeCounts(summary.opCounts)},
@@ -126,6 +149,14 @@ static Error inspect(const CompileOptions &options, bool asJSON) {
   // What the file declares is worth showing even if it does not import.
   Error error =
       changesSignature(options) ? compilation.import() : Error::success();
+  if (!changesSignature(options) &&
+      any_of(compilation.getModel().getSummary().outputs,
+             [](const Tensor &output) { return !output.shape; })) {
+    // Only to infer the outputs' types, which open dimensions may prevent.
+    mlir::ScopedDiagnosticHandler quiet(compilation.getContext(),
+                                        [](mlir::Diagnostic &) {});
+    consumeError(compilation.import());
+  }
   compilation.endProgress();
   if (asJSON)
     printJSON(compilation, outs());

@@ -2,6 +2,7 @@
 
 #include "gcomp/Target/NativeModule.h"
 
+#include "BackendReport.h"
 #include "Optimize.h"
 #include "Runtime.h"
 #include "Weights.h"
@@ -11,63 +12,13 @@
 #include "mlir/Target/LLVMIR/Dialect/Builtin/BuiltinToLLVMIRTranslation.h"
 #include "mlir/Target/LLVMIR/Dialect/LLVMIR/LLVMToLLVMIRTranslation.h"
 #include "mlir/Target/LLVMIR/Export.h"
-#include "llvm/IR/DiagnosticHandler.h"
-#include "llvm/IR/DiagnosticInfo.h"
-#include "llvm/IR/DiagnosticPrinter.h"
 #include "llvm/IR/LegacyPassManager.h"
 #include "llvm/IR/Module.h"
-#include "llvm/Support/FormatVariadic.h"
 #include "llvm/Target/TargetMachine.h"
 
 using namespace llvm;
 
 namespace gcomp {
-namespace {
-
-/// A call may use 64 KiB of stack. The rest is for the runtime and for libm.
-constexpr uint64_t maxStackBytes = uint64_t{56} << 10;
-
-/// Collects the back end's errors, and the size of every stack frame.
-struct BackendReport : DiagnosticHandler {
-  bool handleDiagnostics(const DiagnosticInfo &info) override {
-    if (const auto *stack = dyn_cast<DiagnosticInfoStackSize>(&info)) {
-      StringRef name = stack->getFunction().getName();
-      Frame &largest = name.split('.').second.starts_with(entryPrefix)
-                           ? largestEntry
-                           : largestKernel;
-      if (stack->getStackSize() > largest.bytes)
-        largest = {stack->getStackSize(), name.str()};
-    } else if (info.getSeverity() == DS_Error && firstError.empty()) {
-      raw_string_ostream os(firstError);
-      DiagnosticPrinterRawOStream printer(os);
-      info.print(printer);
-    }
-    return true;
-  }
-
-  Error takeError() const {
-    if (!firstError.empty())
-      return createStringError("LLVM cannot generate code: " + firstError);
-    uint64_t bytes = largestEntry.bytes + largestKernel.bytes;
-    if (bytes <= maxStackBytes)
-      return Error::success();
-    const Frame &worst =
-        largestEntry.bytes > largestKernel.bytes ? largestEntry : largestKernel;
-    return createStringError(
-        formatv("a call would need {0} bytes of stack, mostly for '{1}', and "
-                "the limit is {2}; try a lower --unroll-budget or --no-fusion",
-                bytes, worst.function, maxStackBytes));
-  }
-
-  struct Frame {
-    uint64_t bytes = 0;
-    std::string function;
-  };
-  Frame largestEntry, largestKernel;
-  std::string firstError;
-};
-
-} // namespace
 
 /// The baseline plus the chosen features, rather than the CPU by name: that
 /// would enable extensions which the run-time check does not know.
@@ -109,8 +60,11 @@ Expected<NativeModule> NativeModule::translate(mlir::ModuleOp program,
   program->setAttr("llvm.data_layout",
                    mlir::StringAttr::get(program.getContext(),
                                          dataLayout.getStringRepresentation()));
+  // The module's name starts each local symbol, and LLVM keeps "llvm." to
+  // itself.
+  std::string name = interface.prefix == "llvm" ? "_llvm" : interface.prefix;
   result.module =
-      mlir::translateModuleToLLVMIR(program, *result.context, interface.prefix);
+      mlir::translateModuleToLLVMIR(program, *result.context, name).release();
   if (!result.module)
     return createStringError("the program does not translate to LLVM IR");
 
@@ -140,13 +94,7 @@ void NativeModule::emitLLVM(raw_ostream &os) {
 }
 
 Expected<SmallVector<char, 0>> NativeModule::emitCode(bool assembly) {
-  auto handler = std::make_unique<BackendReport>();
-  const BackendReport &report = *handler;
-  context->setDiagnosticHandler(std::move(handler));
-  for (Function &function : *module)
-    if (!function.isDeclaration())
-      function.addFnAttr("warn-stack-size", "0");
-
+  BackendReport &report = BackendReport::install(*module);
   SmallVector<char, 0> code;
   raw_svector_ostream os(code);
   legacy::PassManager passes;
@@ -154,7 +102,7 @@ Expected<SmallVector<char, 0>> NativeModule::emitCode(bool assembly) {
                                assembly ? CodeGenFileType::AssemblyFile
                                         : CodeGenFileType::ObjectFile);
   passes.run(*module);
-  if (Error error = report.takeError())
+  if (Error error = report.check(*module))
     return error;
   return code;
 }

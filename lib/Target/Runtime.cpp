@@ -144,8 +144,9 @@ static void nameSymbols(Module &module, const Interface &interface) {
       function.setLinkage(GlobalValue::InternalLinkage);
     // Another library's model of the same name must not stand in for this one.
     function.setDSOLocal(true);
-    names.emplace_back(&function,
-                       interface.prefix + (isPublic ? "_" : ".") + name.str());
+    names.emplace_back(&function, isPublic
+                                      ? (interface.prefix + "_" + name).str()
+                                      : (module.getName() + "." + name).str());
     function.setName("");
   }
   for (auto &[function, name] : names)

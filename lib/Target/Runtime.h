@@ -14,8 +14,8 @@ struct Interface;
 struct ProgramLayout;
 
 /// Defines `launchSymbol` and the functions that the header declares, which are
-/// then the only global definitions. Local symbols get the prefix too, so that
-/// a profile tells models apart.
+/// then the only global definitions. Local symbols start with the module's
+/// name, so that a profile tells models apart.
 void addRuntime(llvm::Module &module, const Interface &interface,
                 const ProgramLayout &layout, const Target &target);
 

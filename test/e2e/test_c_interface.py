@@ -97,6 +97,15 @@ def test_names(build):
     execute("c++", "-x", "c++", *STRICT, "-fsyntax-only", source)
 
 
+@pytest.mark.parametrize("prefix", ["llvm", "gcomp", "entry", "v1"])
+def test_prefix_that_the_tools_use_themselves(tmp_path, prefix):
+    model = compile_object(tmp_path, *MLP, "--name", prefix, target="aarch64")
+    source = MLP_MAIN.read_text().replace("model_", f"{prefix}_")
+    (tmp_path / "main.c").write_text(source.replace("MODEL_", f"{prefix.upper()}_"))
+    program = link(tmp_path, tmp_path / "main.c", model, target="aarch64")
+    assert execute(*program).stdout == MLP_OUTPUT
+
+
 @pytest.mark.parametrize(
     "compiler",
     [

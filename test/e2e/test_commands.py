@@ -138,3 +138,7 @@ def test_inspect():
     }
     text = gcomp("inspect", MLP[0], "--dim", "batch=7").stdout
     assert "x: f32[batch,2]" in text and "output y: f32[7,3]" in text
+    assert (
+        "outputs:\n  y: f32[2]\n"
+        in gcomp("inspect", GRAPHS / "closure_loop.json").stdout
+    )

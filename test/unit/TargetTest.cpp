@@ -45,11 +45,31 @@ llvm.func @entry.main(%buffers: !llvm.ptr, %arena: !llvm.ptr,
 
 constexpr std::array<int32_t, 2> weights = {256, 3};
 
-NativeModule buildProgram(const Target &target) {
+/// A kernel and its caller, each with a frame of 32 KiB.
+constexpr llvm::StringLiteral deepProgram = R"(
+llvm.func @use(!llvm.ptr, !llvm.ptr) -> i32
+llvm.func internal @kernel() {
+  %size = llvm.mlir.constant(32768 : i32) : i32
+  %local = llvm.alloca %size x i8 : (i32) -> !llvm.ptr
+  %status = llvm.call @use(%local, %local) : (!llvm.ptr, !llvm.ptr) -> i32
+  llvm.return
+}
+llvm.func @entry.main(%buffers: !llvm.ptr, %arena: !llvm.ptr,
+                      %frame: !llvm.ptr) -> i32 {
+  %size = llvm.mlir.constant(32768 : i32) : i32
+  %local = llvm.alloca %size x i8 : (i32) -> !llvm.ptr
+  %kernel = llvm.mlir.addressof @kernel : !llvm.ptr
+  %status = llvm.call @use(%local, %kernel) : (!llvm.ptr, !llvm.ptr) -> i32
+  llvm.return %status : i32
+})";
+
+llvm::Expected<NativeModule> buildProgram(llvm::StringRef triple,
+                                          int64_t weightBytes = 16,
+                                          llvm::StringRef text = program) {
   mlir::DialectRegistry registry;
   registerTranslations(registry);
   mlir::MLIRContext context(registry, mlir::MLIRContext::Threading::DISABLED);
-  auto module = mlir::parseSourceString<mlir::ModuleOp>(program, &context);
+  auto module = mlir::parseSourceString<mlir::ModuleOp>(text, &context);
   auto type =
       mlir::RankedTensorType::get(4, mlir::IntegerType::get(&context, 32));
   Interface interface{
@@ -58,11 +78,12 @@ NativeModule buildProgram(const Target &target) {
   layout.scratchBytes = 128;
   layout.weights = {
       {4, {reinterpret_cast<const char *>(weights.data()), sizeof weights}}};
-  layout.weightBytes = 16;
+  layout.weightBytes = weightBytes;
   layout.assertMessages = {"too hot"};
-  NativeModule native = cantFail(
-      NativeModule::translate(*module, layout, interface, target, true));
-  native.runPasses();
+  llvm::Expected<NativeModule> native = NativeModule::translate(
+      *module, layout, interface, cantFail(Target::select(triple, "")), true);
+  if (native)
+    native->runPasses();
   return native;
 }
 
@@ -96,7 +117,7 @@ TEST_CASE("parameters avoid each other, keywords and macros") {
 
 TEST_CASE(
     "a launch runs no more tasks than it may, and keeps the worst status") {
-  NativeModule native = buildProgram(cantFail(Target::select("", "")));
+  NativeModule native = cantFail(buildProgram(""));
   LoadedModel model = cantFail(LoadedModel::load(
       cantFail(native.emitObjectWithoutWeights()), native.getLayout(), "m"));
   std::vector<char> workspace(model.getWorkspaceSize(8));
@@ -122,7 +143,7 @@ TEST_CASE(
 
 TEST_CASE("the weights of an object are a section with zeros in its gaps") {
   const char *triple = GENERATE("x86_64", "aarch64");
-  NativeModule native = buildProgram(cantFail(Target::select(triple, "")));
+  NativeModule native = cantFail(buildProgram(triple));
   llvm::SmallVector<char, 0> code = cantFail(native.emitObject());
   std::string bytes;
   llvm::raw_string_ostream os(bytes);
@@ -135,4 +156,22 @@ TEST_CASE("the weights of an object are a section with zeros in its gaps") {
     if (cantFail(section.getName()) == ".rodata.m.weights")
       contents = cantFail(section.getContents());
   CHECK(contents == std::string("\0\0\0\0\0\1\0\0\3\0\0\0\0\0\0\0", 16));
+}
+
+TEST_CASE("large weights lie where they do not part code from its data") {
+  auto getObject = [](llvm::StringRef triple) {
+    llvm::SmallVector<char, 0> code =
+        cantFail(cantFail(buildProgram(triple, int64_t{3} << 30)).emitObject());
+    return std::string(code.begin(), code.end());
+  };
+  CHECK_THAT(getObject("x86_64"), Catch::Contains(".lrodata.m.weights"));
+  CHECK_THAT(getObject("aarch64"), Catch::Contains(".data.rel.ro.m.weights"));
+  CHECK_THAT(toString(buildProgram("aarch64", int64_t{4} << 30).takeError()),
+             Catch::Contains("the weights take 4096 MiB"));
+}
+
+TEST_CASE("frames that are too large together are refused") {
+  NativeModule native = cantFail(buildProgram("", 16, deepProgram));
+  CHECK_THAT(toString(native.emitObject().takeError()),
+             Catch::Contains("'m.entry.main' would need 65"));
 }

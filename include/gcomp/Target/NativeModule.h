@@ -54,7 +54,8 @@ private:
   llvm::Expected<llvm::SmallVector<char, 0>> emitCode(bool assembly);
 
   std::unique_ptr<llvm::LLVMContext> context;
-  std::unique_ptr<llvm::Module> module;
+  /// Owned by the context.
+  llvm::Module *module = nullptr;
   std::unique_ptr<llvm::TargetMachine> machine;
   ProgramLayout layout;
   bool optimize = true;
