@@ -153,6 +153,14 @@ def algebra(c, random):
         c.add("DFT", signal, Known(length), inverse=1, onesided=1, gives=real)
 
 
+@family(opset=23)
+def attention(c, random):
+    query, keys, values = random(2, 4, 5, 8), random(2, 2, 5, 8), random(2, 2, 5, 3)
+    c.add("Attention", query, keys, values, is_causal=1, softcap=2.0)
+    mask = (random(2, 1, 5, 5) > 0) | np.eye(5, dtype=bool)
+    c.add("Attention", query, keys, values, mask, is_causal=1)
+
+
 @family(opset=21)
 def quantised(c, random):
     def u8(*shape):

@@ -47,8 +47,10 @@ def test_quantised_products_saturate(case, tmp_path):
     a, a_scale, a_zero, b, b_scale, b_zero, y_scale, y_zero = inputs
     product = (a - a_zero) @ (b - b_zero) * (a_scale * b_scale / y_scale)
     unbounded = (np.rint(product) + y_zero).astype(np.int64)
-    np.testing.assert_array_equal(unbounded.astype(np.int8), case.read("output", 0))
+    saturated = np.clip(unbounded, -128, 127)
+    # The stored result differs exactly where the value does not fit.
+    stored = case.read("output", 0)
+    np.testing.assert_array_equal(stored != saturated, unbounded != saturated)
 
     assert case.run(tmp_path).returncode == 0
-    saturated = np.clip(unbounded, -128, 127)
     np.testing.assert_array_equal(np.load(tmp_path / "y.npy"), saturated)

@@ -29,12 +29,15 @@ static const std::map<StringRef, const OpEntry *> &getOps() {
   return ops;
 }
 
+/// Ops outside the default domain have had one version each.
+static bool hasDomain(StringRef op) { return op.contains('.'); }
+
 const OpEntry *findOp(StringRef op, int64_t opset) {
   auto found = getOps().find(op);
-  if (found == getOps().end() || opset < found->second->since ||
-      opset > newestOpset)
+  if (found == getOps().end())
     return nullptr;
-  return found->second;
+  bool inRange = opset >= found->second->since && opset <= newestOpset;
+  return inRange || hasDomain(op) ? found->second : nullptr;
 }
 
 std::string explainUnsupportedOp(StringRef op, int64_t opset) {
@@ -42,7 +45,7 @@ std::string explainUnsupportedOp(StringRef op, int64_t opset) {
     return llvm::formatv("gcomp reads it from opset {0} to {1}, and the model "
                          "has opset {2}",
                          found->second->since, newestOpset, opset);
-  if (op.contains('.'))
+  if (hasDomain(op))
     return "it is outside the default domain, and the model has no function "
            "for it";
   return llvm::StringSwitch<const char *>(op)
@@ -63,7 +66,7 @@ void gcomp::printONNXOpTable(llvm::raw_ostream &os) {
   os << "| Op | Opsets | Notes |\n| --- | --- | --- |\n";
   for (auto [name, entry] : onnx::getOps()) {
     os << "| " << name << " | " << entry->since;
-    if (entry->since != onnx::newestOpset)
+    if (entry->since != onnx::newestOpset && !onnx::hasDomain(name))
       os << " to " << onnx::newestOpset;
     os << " | " << entry->note << (entry->note.empty() ? "|\n" : " |\n");
   }

@@ -104,10 +104,7 @@ static Value alongSoftmaxAxis(NodeBuilder &n, Value x) {
   int64_t axis = n.checkAxis(n.intAttr("axis", flattens ? 1 : -1), rankOf(x));
   if (n.failed() || countOf(x) == 0)
     return x;
-  Value rows = x;
-  if (flattens)
-    rows = reshapeAxes(n, x, axis, rankOf(x),
-                       {product(shapeOf(x).drop_front(axis))});
+  Value rows = flattens ? flattenFrom(n, x, axis) : x;
   return n.reshape(Function(n, rows, axis), shapeOf(x));
 }
 

@@ -41,6 +41,11 @@ Value reshapeAxes(NodeBuilder &n, Value x, int64_t first, int64_t end,
       x, join({shape.take_front(first), sizes, shape.drop_front(end)}));
 }
 
+Value flattenFrom(NodeBuilder &n, Value x, int64_t first) {
+  return reshapeAxes(n, x, first, rankOf(x),
+                     {product(shapeOf(x).drop_front(first))});
+}
+
 Value alongAxis(NodeBuilder &n, Value x, int64_t axis, int64_t rank) {
   if (n.failed())
     return x;

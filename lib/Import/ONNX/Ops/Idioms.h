@@ -27,6 +27,8 @@ Value flatten(NodeBuilder &n, Value x);
 /// `x` with its axes from `first` up to `end` replaced by `sizes`.
 Value reshapeAxes(NodeBuilder &n, Value x, int64_t first, int64_t end,
                   Ints sizes);
+/// `x` with the axes from `first` on merged into one.
+Value flattenFrom(NodeBuilder &n, Value x, int64_t first);
 inline Value unsqueeze(NodeBuilder &n, Value x, int64_t axis) {
   return reshapeAxes(n, x, axis, axis, {1});
 }

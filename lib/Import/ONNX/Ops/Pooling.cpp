@@ -116,19 +116,22 @@ static Value countAveraged(NodeBuilder &n, const Window &window, int64_t axis,
   return alongAxis(n, counts, axis, window.rank());
 }
 
-static void convertAveragePool(NodeBuilder &n) {
-  n.widen();
-  Value x = n.input(0);
+Value averagePool(NodeBuilder &n, Value x) {
   Pool pool = readPool(n, x);
   Value sums = n.pool(ScalarOp::Add, x, pool.window);
   if (!n.expectFloats(x))
-    return;
+    return x;
   Value divisor = n.index(1);
   for (int64_t i = 0; i < pool.window.rank(); ++i)
     divisor =
         n.mul(divisor, countAveraged(n, pool.declared, i, shapeOf(x)[i + 2],
                                      shapeOf(sums)[i + 2]));
-  n.yield(n.div(sums, n.fold(n.cast(divisor, elementOf(x)))));
+  return n.div(sums, n.fold(n.cast(divisor, elementOf(x))));
+}
+
+static void convertAveragePool(NodeBuilder &n) {
+  n.widen();
+  n.yield(averagePool(n, n.input(0)));
 }
 
 /// The `p`-norm, for which `sum` adds up the powers.

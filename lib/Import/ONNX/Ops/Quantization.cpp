@@ -156,9 +156,93 @@ static void convertQLinearConv(NodeBuilder &n) {
   n.yield(requantize(n, addChannelBias(n, sums, Bias), 1, 1));
 }
 
+//===----------------------------------------------------------------------===//
+// What ONNX Runtime's quantiser writes between QLinearConv and QLinearMatMul
+//===----------------------------------------------------------------------===//
+
+/// The real values of input `i`, whose scale and zero point follow it.
+static Value getDequantized(NodeBuilder &n, size_t i) {
+  Value x =
+      center(n, n.input(i), n.has(i + 2) ? n.scalarInput(i + 2) : Value());
+  return n.mul(n.cast(x, n.getF32Type()), n.scalarInput(i + 1));
+}
+
+/// Yields `y` by the scale in input `i` and the zero point after it. Without
+/// one, it takes the type of the first input.
+static void yieldQuantized(NodeBuilder &n, Value y, size_t i) {
+  Value zeroPoint = n.has(i + 1) ? n.scalarInput(i + 1) : Value();
+  n.yield(quantize(n, n.div(y, n.scalarInput(i)), zeroPoint,
+                   elementOf(zeroPoint ? zeroPoint : n.input(0))));
+}
+
+template <Value (*Function)(NodeBuilder &, Value)>
+static void convertQLinearUnary(NodeBuilder &n) {
+  n.expect(!n.boolAttr("channels_last"), "channels first");
+  yieldQuantized(n, Function(n, getDequantized(n, 0)), 3);
+}
+
+static Value sigmoid(NodeBuilder &n, Value x) {
+  return n.unary(ScalarOp::Sigmoid, x);
+}
+
+static Value leakyRelu(NodeBuilder &n, Value x) {
+  return n.select(n.lt(x, 0), n.mul(x, n.floatAttr("alpha", 0.01)), x);
+}
+
+static Value globalAveragePool(NodeBuilder &n, Value x) {
+  return n.mean(x, axisRange(2, rankOf(x)), true);
+}
+
+static Value softmax(NodeBuilder &n, Value x) {
+  int64_t axis = n.checkAxis(n.intAttr("axis", -1), rankOf(x));
+  Value rows = n.intAttr("opset") < 13 ? flattenFrom(n, x, axis) : x;
+  return n.reshape(n.softmax(rows, axis), shapeOf(x));
+}
+
+template <ScalarOp Op>
+static void convertQLinearBinary(NodeBuilder &n) {
+  Value a = getDequantized(n, A);
+  yieldQuantized(n, n.binary(Op, a, getDequantized(n, B)), ScaleY);
+}
+
+static void convertQLinearWhere(NodeBuilder &n) {
+  Value a = getDequantized(n, 1 + A);
+  yieldQuantized(n, n.select(n.input(0), a, getDequantized(n, 1 + B)),
+                 1 + ScaleY);
+}
+
+static void convertQLinearConcat(NodeBuilder &n) {
+  Values parts;
+  for (size_t i = 2; i < n.inputCount(); i += 3)
+    parts.push_back(getDequantized(n, i));
+  yieldQuantized(n, n.concat(parts, n.intAttr("axis")), 0);
+}
+
+static void convertQGemm(NodeBuilder &n) {
+  enum Input : uint8_t { Addend = 6, ResultScale };
+  auto matrix = [&](size_t i, size_t zeroPoint, StringRef name) {
+    bool transposed = n.boolAttr(name);
+    n.expectRank(n.input(i), "matrices", 2);
+    Value x = getCentered(n, i, zeroPoint, transposed ? 0 : 1);
+    return transposed ? n.transpose(x, {1, 0}) : x;
+  };
+  Value a = matrix(A, ZeroA, "transA");
+  Value sums = n.matmul(a, matrix(B, ZeroB, "transB"));
+  if (n.has(Addend))
+    sums = n.add(sums, n.input(Addend));
+  Value scale = n.mul(n.mul(n.scalarInput(ScaleA), n.floatAttr("alpha", 1)),
+                      spread(n, n.input(ScaleB), 1, 2));
+  Value y = n.mul(n.cast(sums, n.getF32Type()), scale);
+  if (n.has(ResultScale))
+    yieldQuantized(n, y, ResultScale);
+  else
+    n.yield(y);
+}
+
 OpFamily getQuantizationOps() {
   constexpr StringLiteral window =
       "auto_pad dilations group kernel_shape pads strides";
+  constexpr StringLiteral channelsFirst = "Without `channels_last`.";
   static const OpEntry ops[] = {
       {"ConvInteger", 10, 4, convertConvInteger, window},
       {"DequantizeLinear", 10, 3, convertDequantizeLinear,
@@ -169,6 +253,24 @@ OpFamily getQuantizationOps() {
       {"QLinearMatMul", 10, 8, convertQLinearMatMul},
       {"QuantizeLinear", 10, 3, convertQuantizeLinear,
        "axis block_size output_dtype precision saturate"},
+      {"com.microsoft.QGemm", 1, 9, convertQGemm, "alpha transA transB"},
+      {"com.microsoft.QLinearAdd", 1, 8, convertQLinearBinary<ScalarOp::Add>},
+      {"com.microsoft.QLinearAveragePool", 1, 5,
+       convertQLinearUnary<averagePool>,
+       "auto_pad ceil_mode channels_last count_include_pad kernel_shape pads "
+       "strides",
+       channelsFirst},
+      {"com.microsoft.QLinearConcat", 1, variadic, convertQLinearConcat,
+       "axis"},
+      {"com.microsoft.QLinearGlobalAveragePool", 1, 5,
+       convertQLinearUnary<globalAveragePool>, "channels_last", channelsFirst},
+      {"com.microsoft.QLinearLeakyRelu", 1, 5, convertQLinearUnary<leakyRelu>,
+       "alpha"},
+      {"com.microsoft.QLinearMul", 1, 8, convertQLinearBinary<ScalarOp::Mul>},
+      {"com.microsoft.QLinearSigmoid", 1, 5, convertQLinearUnary<sigmoid>},
+      {"com.microsoft.QLinearSoftmax", 1, 5, convertQLinearUnary<softmax>,
+       "axis opset"},
+      {"com.microsoft.QLinearWhere", 1, 9, convertQLinearWhere},
   };
   return ops;
 }

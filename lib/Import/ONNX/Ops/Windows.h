@@ -23,6 +23,8 @@ Value getWindowPositions(NodeBuilder &n, const graph::Window &window,
                          int64_t axis, int64_t count);
 /// The convolution that the node's attributes describe.
 Value convolve(NodeBuilder &n, Value x, Value w);
+/// The average pool that the node's attributes describe.
+Value averagePool(NodeBuilder &n, Value x);
 /// `y` plus the bias in input `i`, one per channel, if the node has one.
 Value addChannelBias(NodeBuilder &n, Value y, size_t i);
 

@@ -1,0 +1,64 @@
+"""Models from ONNX Runtime's quantiser, in each of its formats."""
+
+import numpy as np
+import onnx
+import pytest
+from onnx_graphs import bind, parse, run_onnxruntime, save
+from onnxruntime import quantization
+
+NETWORK = """g (float[2,3,12,12] x) => (float[2,10] logits, float[2,10] y) {
+    a = Conv <pads = [1, 1, 1, 1]> (x, stem, bias)
+    b = LeakyRelu <alpha = 0.1> (a)
+    c = Conv <group = 8, pads = [1, 1, 1, 1]> (b, depthwise)
+    gate = Sigmoid(c)
+    d = Mul(c, gate)
+    e = Add(d, b)
+    f = Concat <axis = 1> (e, b)
+    p = AveragePool <kernel_shape = [3, 3], strides = [2, 2]> (f)
+    q = MaxPool <kernel_shape = [2, 2]> (p)
+    r = GlobalAveragePool(q)
+    s = Flatten(r)
+    t = MatMul(s, hidden)
+    logits = Gemm <transB = 1> (t, head, offsets)
+    y = Softmax(logits)
+}"""
+WEIGHTS = {
+    "stem": (8, 3, 3, 3),
+    "bias": (8,),
+    "depthwise": (8, 1, 3, 3),
+    "hidden": (16, 20),
+    "head": (10, 20),
+    "offsets": (10,),
+}
+
+
+class Samples(quantization.CalibrationDataReader):
+    def __init__(self, samples):
+        self.samples = iter(samples)
+
+    def get_next(self):
+        return next(self.samples, None)
+
+
+@pytest.mark.parametrize("form", ["QDQ", "QOperator", "dynamic"])
+def test_quantised_network(form, build, tmp_path):
+    random = np.random.default_rng(0)
+    weights = {k: random.normal(0, 0.3, s).astype("f4") for k, s in WEIGHTS.items()}
+    samples = [{"x": x} for x in random.normal(0, 1, (4, 2, 3, 12, 12)).astype("f4")]
+    source = save(bind(parse(NETWORK, opset=17), weights), tmp_path)
+    path = tmp_path / "quantised.onnx"
+    # With 7-bit weights, ONNX Runtime's sums are exact on every CPU.
+    options = {"reduce_range": True, "weight_type": quantization.QuantType.QInt8}
+    if form == "dynamic":
+        quantization.quantize_dynamic(source, path, **options)
+    else:
+        options |= {"quant_format": quantization.QuantFormat[form], "per_channel": True}
+        options |= {"activation_type": quantization.QuantType.QUInt8}
+        quantization.quantize_static(source, path, Samples(samples), **options)
+
+    model, compiled = onnx.load(path), build(path)
+    marker = {"QDQ": "DequantizeLinear", "QOperator": "QGemm", "dynamic": "ConvInteger"}
+    assert marker[form] in {node.op_type for node in model.graph.node}
+    for sample in samples:
+        for actual, expected in zip(compiled(sample), run_onnxruntime(model, sample)):
+            np.testing.assert_allclose(actual, expected, rtol=1e-4, atol=1e-5)
