@@ -77,8 +77,11 @@ Value ScalarEmitter::emitFloat(ScalarOp op, const Values &x) {
   case ScalarOp::Ceil:
   case ScalarOp::Round:
     return emitRounding(b, op, x[0]);
-  case ScalarOp::Sigmoid:
-    return b.div(1, b.add(emitFloat(ScalarOp::Exp, {b.neg(x[0])}), 1));
+  case ScalarOp::Sigmoid: {
+    // exp(-x) would overflow while the result is still above 0.
+    Value power = emitFloat(ScalarOp::Exp, {b.neg(b.intrinsic("fabs", x))});
+    return b.div(b.select(b.lt(x[0], 0), power, 1), b.add(power, 1));
+  }
   default:
     if (vectorMath && CodeBuilder::scalarTypeOf(x[0]).isF32())
       if (Value result = emitVectorMath(b, op, x[0]))

@@ -216,8 +216,11 @@ StringRef Planner::refuse(Operation *op, const Frame &frame) {
     return refuseAnchor(op, frame);
 
   bool scalar = countOf(op->getResult(0)) == 1;
-  bool rowsFit =
-      !group.hasAnchor && !group.wide && (!group.row || group.row == frame.row);
+  // A concat has a loop nest for each piece, and none for the rows of the
+  // whole.
+  bool rowsFit = !group.hasAnchor && !group.wide &&
+                 !isa<ConcatOp>(group.root) &&
+                 (!group.row || group.row == frame.row);
   if (int64_t row = rowLengthOf(op)) {
     bool fits = frame.kind == Frame::PerRow
                     ? rowsFit && row == frame.row

@@ -111,13 +111,13 @@ static Value formMatmul(GraphBuilder &b, MatmulOp op) {
     return createView(b, x, StridedMap::broadcast(from, to),
                       {product(batch), rows, columns});
   };
-  if (!isValidShape({product(batch), std::max(m, n), k}))
-    return b.splat(elementOf(op), {product(batch), std::max(m, n), k}, 0);
   if (countOf(right) == k * n) {
     // One right operand for the whole batch makes one tall product.
     left = createReshape(b, left, {1, countOf(left) / k, k});
     right = createReshape(b, right, {1, k, n});
   } else {
+    if (!isValidShape({product(batch), std::max(m, n), k}))
+      return b.splat(elementOf(op), {product(batch), std::max(m, n), k}, 0);
     left = stack(left, m, k);
     right = stack(right, k, n);
   }
