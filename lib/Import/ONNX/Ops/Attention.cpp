@@ -106,10 +106,8 @@ static void convertAttention(NodeBuilder &n) {
   Values stages = {n.mul(products, scale)};
   stages.push_back(applyMasks(n, stages.back(), past));
   Value capped = stages.back();
-  // The cap comes after the masks, and must not let a masked score back in.
   if (double cap = n.floatAttr("softcap", 0); cap > 0)
-    capped = n.select(n.eq(capped, -infinity), capped,
-                      n.mul(n.unary(ScalarOp::Tanh, n.div(capped, cap)), cap));
+    capped = n.mul(n.unary(ScalarOp::Tanh, n.div(capped, cap)), cap);
   stages.push_back(capped);
   Type precision = n.typeAttr("softmax_precision", wide);
   stages.push_back(n.cast(
