@@ -241,7 +241,8 @@ def format_docs(ops: list[Op]) -> str:
         Each op is a node of the [JSON format](graph-format.md), and `graph.NAME` in
         MLIR text. Elementwise ops broadcast as NumPy does, and element types never mix
         without a `cast`. A negative axis counts from the end. Sums of `f16` and `bf16`
-        are kept in `f32` and rounded once.
+        are kept in `f32` and rounded once; the sum in a mean of integers is kept
+        in 64 bits.
         """)
     for family, title in FAMILIES.items():
         text += f"\n## {title}\n\n| Op | Inputs | Keys | Meaning |\n"

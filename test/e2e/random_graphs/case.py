@@ -9,7 +9,7 @@ from .control_steps import CONTROL_STEPS, finish
 from .interpreter import interpret
 from .scope import World
 from .tensor_ops import Undecided
-from .tensor_steps import FAMILIES
+from .tensor_steps import FAMILIES, binary, dynamic_block, gather_or_scatter
 
 MAX_DEPTH = 3
 # Keeps a compile to a second or two.
@@ -60,6 +60,12 @@ def build(world):
     for family in random.sample(list(FAMILIES), random.choice([1, 2, 2, 3, 6])):
         steps |= FAMILIES[family]
     control = random.choice([0, 0, 0.15, 0.35])
+    if world.one_type:
+        steps, control = (
+            {binary: 3, dynamic_block: 2, gather_or_scatter: 1}
+            | dict([random.choice(list(steps.items()))]),
+            0.5,
+        )
 
     def has_room():
         return int(world.graph.fresh_name()[1:]) < MAX_NAMES
@@ -74,7 +80,12 @@ def build(world):
             if scope.depth < MAX_DEPTH and scope.chance(control):
                 made = draw(CONTROL_STEPS)(scope, grow)
             else:
-                made = [draw(steps)(scope)]
+                step, before = draw(steps), random.getstate()
+                made = [step(scope)]
+                if scope.chance(0.1):
+                    # The same ops on other data, whose kernels may be shared.
+                    random.setstate(before)
+                    made.append(step(scope))
             for x in made:
                 scope.keep(x)
         return scope
@@ -85,7 +96,7 @@ def build(world):
     outputs = [x for x in root.tensors if root.chance(0.06 if x in used else 0.9)]
     outputs = outputs or [root.pick()]
 
-    count = min(len(world.inputs), random.choice([0, 0, 1, 3]))
+    count = min(len(world.inputs), 3 if world.one_type else random.choice([0, 0, 1, 3]))
     in_place = random.sample(list(world.inputs), count)
     root.tensors += in_place
     finish(root, [root[name] for name in in_place])

@@ -39,6 +39,11 @@ class World:
         self.coarse = self.random.random() < 0.6
         self.special = self.random.random() < 0.1
         self.root = Scope(self, self.graph, ChainMap(), 0, True)
+        # Where all tensors have one type, any two may end up in one buffer.
+        self.one_type = None
+        if self.random.random() < 0.2:
+            self.dtypes = self.dtypes[:1]
+            self.one_type = self.dtypes[0], self.root.shape(choose([1, 2, 2]), 3000)
 
     def data(self, dtype, shape):
         if dtype == BOOL:
@@ -138,7 +143,8 @@ class Scope:
     def pick(self, allowed=lambda dtype: True, rank=0):
         """A tensor of at least `rank` axes; recent ones are likelier."""
         if not self.tensors or self.chance(0.06):
-            x = self.fresh(self.dtype(allowed), self.shape(), constant=0.1)
+            kind = self.world.one_type or (self.dtype(allowed), self.shape())
+            x = self.fresh(*kind, constant=0.1)
             self.tensors.append(x)
         else:
             back = int(self.random.expovariate(self.random.choice([2, 2, 0.2])))
@@ -216,6 +222,8 @@ class Scope:
 
     def keep(self, x):
         """Offers x to later nodes, unless it could show little or grow too large."""
+        if self.world.one_type:
+            x = self.fit(x, *self.world.one_type)
         tensor = self[x]
         if tensor.value.size > 2 * self.world.max_elements:
             return

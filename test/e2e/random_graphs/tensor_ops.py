@@ -120,8 +120,10 @@ def reduce(kind, x, axes=None, keepdims=False):
         )
         total = summed(along(np.sum), unrounded, terms)
         return rounded(total.wide / terms, total.bound / max(terms, 1), x.dtype)
-    total = summed(along(np.sum), x, terms)
-    return Bounded(divide_integers(total.value, np.array(terms, x.dtype)), total.bound)
+    wide = DTYPES["u64" if x.dtype.kind == "u" else "i64"]
+    total = summed(along(np.sum), cast(x, wide), terms)
+    mean = divide_integers(total.value, np.array(terms, wide))
+    return Bounded(mean.astype(x.dtype), total.bound)
 
 
 def softmax(x, axis=-1):
@@ -226,6 +228,13 @@ def tap_matrices(w, tap, groups):
     return w[(..., *tap)].reshape(groups, w.shape[0] // groups, w.shape[1])
 
 
+def convolved(bilinear, x, w, terms):
+    transformed = w.shape[2:] == (3, 3) and is_float(x.dtype)
+    result = multiplied(bilinear, x, w, terms, transformed)
+    # Padding times an infinite weight may be NaN, or may be left out.
+    return result if np.isfinite(w.wide).all() else unless(True, result.value)
+
+
 def conv(x, w, groups=1, **geometry):
     window = Window(w.shape[2:], **geometry)
 
@@ -235,8 +244,7 @@ def conv(x, w, groups=1, **geometry):
         )
         return functools.reduce(np.add, parts)
 
-    transformed = window.sizes == (3, 3) and is_float(x.dtype)
-    return multiplied(bilinear, x, w, math.prod(w.shape[1:]), transformed)
+    return convolved(bilinear, x, w, math.prod(w.shape[1:]))
 
 
 def conv_transpose(x, w, groups=1, **geometry):
@@ -252,9 +260,7 @@ def conv_transpose(x, w, groups=1, **geometry):
         cut = [slice(max(a, 0), -b if b > 0 else None) for a, b in window.pads]
         return np.pad(full, [(0, 0), (0, 0), *grow])[(..., *cut)]
 
-    terms = w.shape[0] * math.prod(window.sizes)
-    transformed = window.sizes == (3, 3) and is_float(x.dtype)
-    return multiplied(bilinear, x, w, terms, transformed)
+    return convolved(bilinear, x, w, w.shape[0] * math.prod(window.sizes))
 
 
 def pool(kind, x, window, **geometry):

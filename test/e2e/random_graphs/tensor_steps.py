@@ -276,9 +276,7 @@ def near_one(s, x):
 
 def reduce(s):
     kind = s.random.choice(["sum", "sum", "mean", "max", "min", "prod"])
-    # A narrow integer cannot hold the count that a mean divides by.
-    allowed = {"mean": lambda d: is_float(d) or d.itemsize >= 4}.get(kind, is_number)
-    x = s.pick(rank=1) if kind in ("max", "min") else s.pick(allowed, rank=1)
+    x = s.pick(rank=1) if kind in ("max", "min") else s.pick(is_number, rank=1)
     rank = len(s[x].shape)
     axes = s.random.choice([None, [-1], [-1], [any_axis(s, x)]])
     if s.chance(0.3):
@@ -347,6 +345,21 @@ def matmul(s):
         a = s.add("transpose", a, perm=[*range(rank - 2), rank - 1, rank - 2])
         return epilogue(s, s.add("matmul", s.add("transpose", b, perm=swap), a))
     return epilogue(s, s.add("matmul", a, b))
+
+
+def siblings(s):
+    """Products that share an operand, as a gate's or an attention's do."""
+    a = s.pick(is_float, rank=2)
+    *outer, depth = s[a].shape
+    room = s.world.max_elements // max(math.prod(n or 1 for n in outer), depth)
+    width = s.shape(1, room)
+    for _ in range(s.random.randint(2, 3)):
+        width = width if s.chance(0.7) else s.shape(1, room)
+        product = s.add("matmul", a, s.fresh(s[a].dtype, [depth, *width], constant=0.9))
+        if s.chance(0.6):
+            product = s.add("add", product, s.fresh(s[a].dtype, width, constant=0.9))
+        s.keep(epilogue(s, product))
+    return binary(s)
 
 
 def attention(s):
@@ -434,6 +447,45 @@ def convolve(s):
     return epilogue(s, s.add(op, x, w, groups=groups, channels_last=last, **keys))
 
 
+def network(s):
+    """Layers as in a CNN, with channels enough for its special paths."""
+    side = 3 + int((s.world.max_elements / 64) ** 0.5)
+    sizes = [s.random.randint(2, side) for _ in range(2)]
+    dtype = s.dtype(is_float)
+
+    def width():
+        return s.random.choice([3, 16, 17, 24, 32, 40, 64, 72])
+
+    x = s.operand(dtype, [s.random.choice([1, 1, 2]), width(), *sizes], constant=0)
+    for _ in range(s.random.randint(1, 3)):
+        channels, before = s[x].shape[1], x
+        groups, n = s.random.choice(
+            [(1, 1), (1, 3), (1, 3), (channels, 3), (channels, 5)]
+        )
+        out = channels if groups > 1 or s.chance(0.5) else width()
+        # Small weights keep the error bound from growing with each layer.
+        w = s.world.data(dtype, [out, channels // groups, n, n])
+        w = s.given(
+            (w / 2 ** (w[0].size.bit_length() - 1)).astype(dtype), constant=0.95
+        )
+        pads, strides = [n // 2] * 2, [s.random.choice([1, 1, 1, 2])] * 2
+        x = s.add("conv", x, w, groups=groups, low=pads, high=pads, strides=strides)
+        for op in s.random.sample(["mul", "add", "sub"], s.random.randint(0, 2)):
+            x = s.add(op, x, s.fresh(dtype, [out, 1, 1], constant=0.9))
+        if s[x].shape == s[before].shape and s.chance(0.5):
+            x = s.add("add", x, before)
+        x = s.add("relu", x) if s.chance(0.6) else x
+        if s.chance(0.2):
+            s.keep(x)
+        if s.chance(0.2):
+            window, keys = geometry(s, s[x].shape[2:])
+            x = s.add("max_pool", s.add("tanh", x), window=window, **keys)
+        elif s.chance(0.2):
+            mean = s.add("reduce_mean", x, axes=[2, 3], keepdims=True)
+            x = s.add("mul", x, s.add("sigmoid", mean))
+    return x
+
+
 def pool(s):
     last = s.chance(0.3)
     x, shape = image(s, is_number, last)
@@ -464,6 +516,6 @@ FAMILIES = {
     },
     "indexing": {gather_or_scatter: 4, dynamic_block: 4},
     "rows": {reduce: 6, normalize: 1, along_axis: 3},
-    "products": {matmul: 7, attention: 1},
-    "windows": {convolve: 6, pool: 3},
+    "products": {matmul: 7, siblings: 1, attention: 2},
+    "windows": {convolve: 5, network: 2, pool: 3},
 }
