@@ -41,7 +41,7 @@ void addStagePasses(OpPassManager &passes, Stage stage,
   case Stage::Kernels:
     // After inlining, so that a layout lasts from one layer to the next. Even
     // -O0 needs it: the emitters know convolutions with channels last only.
-    passes.addPass(createAssignLayouts());
+    passes.addPass(createAssignLayouts({options.optimize}));
     // Folds the transposes that have landed on constants.
     passes.addPass(createSimplify());
     addKernelPasses(passes, codegen);

@@ -45,3 +45,13 @@ func.func @one_conv_per_phase(%x: tensor<1x5x1xf32>) -> tensor<1x11x1xf32> {
   %y = graph.conv_transpose %x, %w {strides = array<i64: 2>, channels_last = true} : (tensor<1x5x1xf32>, tensor<1x1x3xf32>) -> tensor<1x11x1xf32>
   return %y : tensor<1x11x1xf32>
 }
+
+// Two phases of one channel each share a convolution, through one zero tap.
+// CHECK-LABEL: @narrow_phases_share
+// CHECK: graph.pad
+// CHECK: graph.conv {{.*}} -> tensor<1x6x2xf32>
+// CHECK-NOT: graph.conv
+func.func @narrow_phases_share(%x: tensor<1x5x16xf32>, %w: tensor<16x1x3xf32>) -> tensor<1x11x1xf32> {
+  %y = graph.conv_transpose %x, %w {strides = array<i64: 2>, channels_last = true} : (tensor<1x5x16xf32>, tensor<16x1x3xf32>) -> tensor<1x11x1xf32>
+  return %y : tensor<1x11x1xf32>
+}

@@ -38,6 +38,8 @@ TRANSPOSED = [
     ([4, 3], [3, 4], 2, [2, 2], [1, 1], [1, 1], [0, 1]),
     ([3, 2], [2, 3], 2, [2, 3], [1, 1], [0, 0], [0, 0]),
     ([3, 3], [1, 1], 1, [2, 2], [1, 1], [0, 0], [-1, -1]),
+    ([4, 3], [7, 3], 1, [2, 2], [1, 1], [3, 0], [2, -1]),
+    ([4], [5], 1, [3], [1], [-2], [1]),
     ([5], [4], 4, [4], [6], [3], [-5]),
     ([1], [3], 1, [7], [1], [-2], [1]),
     ([6], [2], 1, [2], [1], [5], [3]),
@@ -53,8 +55,8 @@ def test_conv_transpose(build, flags):
     for i, (sizes, window, *rest) in enumerate(TRANSPOSED):
         names = ["groups", "strides", "dilations", "low", "high"]
         attributes = dict(zip(names, rest, strict=True))
-        x = rng.standard_normal((2, 4, *sizes))
-        w = rng.standard_normal((4, 3, *window))
+        x = rng.standard_normal((2, 16, *sizes))
+        w = rng.standard_normal((16, 3, *window))
         y = conv_transpose(x, w, **attributes)
         scale = rng.standard_normal((y.shape[1],) + (1,) * len(sizes))
         inputs += [x, w] if i % 2 else [x]

@@ -31,6 +31,15 @@ def AssignLayouts : Pass<"assign-layouts", "::mlir::ModuleOp"> {
     The ops in between work on the permuted tensors, so transposes remain only
     where a tensor meets a function's signature, a `matmul` or the values that
     control flow carries. Run `simplify` next, to fold those of constants.
+
+    Where all phases of a `conv_transpose` have at most 16 output channels
+    together, from 16 or more inputs, its filter gains zero taps, so that the
+    phases share one convolution and fill its vectors. An infinite input then
+    gives NaN in the outputs that those taps reach, less than a stride further.
   }];
+  let options = [
+    Option<"padFilters", "pad-filters", "bool", "true",
+           "If false, as at -O0, add no zero taps">
+  ];
   let dependentDialects = ["::gcomp::graph::GraphDialect"];
 }

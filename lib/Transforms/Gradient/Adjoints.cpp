@@ -49,6 +49,11 @@ void Adjoints::add(Value x, function_ref<Value()> gradient) {
   whole = accumulate(builder, whole, term);
 }
 
+void Adjoints::addLater(Value x, std::function<Value()> gradient) {
+  if (isActive(x))
+    sums[x].later.push_back(std::move(gradient));
+}
+
 void Adjoints::addBlock(Value x, ArrayRef<int64_t> starts, Value gradient) {
   sums[x].blocks.emplace_back(starts, gradient);
 }
@@ -103,8 +108,10 @@ Value Adjoints::take(Value x) {
   auto found = sums.find(x);
   if (found == sums.end())
     return nullptr;
-  auto [whole, blocks] = std::move(found->second);
+  auto [whole, blocks, later] = std::move(found->second);
   sums.erase(found);
+  for (const std::function<Value()> &gradient : later)
+    whole = accumulate(builder, whole, gradient());
   if (blocks.size() > 1)
     if (std::optional<int64_t> axis = findSplitAxis(x, blocks))
       whole = accumulate(builder, whole, joinBlocks(builder, x, *axis, blocks));

@@ -7,6 +7,8 @@
 
 #include "llvm/ADT/DenseSet.h"
 
+#include <functional>
+
 namespace gcomp {
 
 /// A gradient that a `select` makes zero in some places. Rules keep that select
@@ -39,6 +41,8 @@ public:
 
   /// If `x` is active, adds what `gradient` builds, which has the shape of `x`.
   void add(mlir::Value x, llvm::function_ref<mlir::Value()> gradient);
+  /// The same, but builds it only once the sum is asked for.
+  void addLater(mlir::Value x, std::function<mlir::Value()> gradient);
   /// Adds `gradient` to the block of an active `x` that begins at `starts`.
   void addBlock(mlir::Value x, llvm::ArrayRef<int64_t> starts,
                 mlir::Value gradient);
@@ -52,6 +56,7 @@ private:
     mlir::Value whole;
     /// Kept apart, as the blocks of a split join into one `concat`.
     std::vector<std::pair<graph::Shape, mlir::Value>> blocks;
+    std::vector<std::function<mlir::Value()>> later;
   };
 
   graph::GraphBuilder &builder;

@@ -133,8 +133,9 @@ bool differentiateIndexing(Adjoints &adjoints, Operation *op, Value g) {
         adjoints.add(update, [&] {
           return b.dynamicSlice(g, op.getStarts(), shapeOf(update));
         });
-        adjoints.add(data, [&] {
-          return b.dynamicUpdateSlice(g, b.splatLike(update, 0),
+        // After the users of that block, so that it can be cleared in place.
+        adjoints.addLater(data, [&b, op, g]() mutable {
+          return b.dynamicUpdateSlice(g, b.splatLike(op.getUpdate(), 0),
                                       op.getStarts());
         });
       });

@@ -76,7 +76,8 @@ namespace {
 
 class Assignment {
 public:
-  explicit Assignment(ConstantFolder &constants) : constants(constants) {}
+  Assignment(ConstantFolder &constants, bool padFilters)
+      : constants(constants), padFilters(padFilters) {}
 
   LogicalResult run(func::FuncOp function);
 
@@ -92,6 +93,7 @@ private:
   std::optional<TensorLayout> rewrite(GraphBuilder &b, Operation *op) const;
 
   ConstantFolder &constants;
+  bool padFilters;
   /// The layouts that are not plain.
   llvm::DenseMap<Value, TensorLayout> layouts;
   /// The ops that lead to a channels-first window through permutable ops.
@@ -99,10 +101,12 @@ private:
 };
 
 struct AssignLayoutsPass : impl::AssignLayoutsBase<AssignLayoutsPass> {
+  using Base::Base;
+
   void runOnOperation() override {
     ConstantFolder constants(getOperation());
     for (auto function : getOperation().getOps<func::FuncOp>())
-      if (failed(Assignment(constants).run(function)))
+      if (failed(Assignment(constants, padFilters).run(function)))
         return signalPassFailure();
   }
 };
@@ -232,14 +236,17 @@ Assignment::rewriteWindow(GraphBuilder &b, Operation *op, Window window) const {
   }
 
   Value result;
-  if (auto conv = dyn_cast<ConvOp>(op))
+  if (auto conv = dyn_cast<ConvOp>(op)) {
     result = b.conv(x, conv.getW(), window, conv.getGroups());
-  else if (auto conv = dyn_cast<ConvTransposeOp>(op))
-    result =
-        expandConvTranspose(b, x, conv.getW(), window, conv.getGroups(), shape);
-  else
+  } else if (auto conv = dyn_cast<ConvTransposeOp>(op)) {
+    Value w = conv.getW();
+    if (padFilters)
+      w = alignPhases(b, w, window, conv.getGroups());
+    result = expandConvTranspose(b, x, w, window, conv.getGroups(), shape);
+  } else {
     result =
         b.pool(isa<MaxPoolOp>(op) ? ScalarOp::Max : ScalarOp::Add, x, window);
+  }
   if (b.failed())
     return std::nullopt;
   return countOf(result) == 0 ? TensorLayout{result, {}, {}}

@@ -55,7 +55,8 @@ void ConstantFolder::count(Operation *op, int64_t change) {
     releaseResource(resource);
 }
 
-void ConstantFolder::notifyOperationInserted(Operation *op, OpBuilder::InsertPoint) {
+void ConstantFolder::notifyOperationInserted(Operation *op,
+                                             OpBuilder::InsertPoint) {
   count(op, 1);
 }
 
@@ -105,7 +106,9 @@ Value ConstantFolder::fold(GraphBuilder &b, Operation *op) {
       stored == 0 && isa<ElementwiseOp, ReshapeOp, TransposeOp, BroadcastOp,
                          SliceOp, DynamicSliceOp, GatherOp>(op);
   if (!staysSplat) {
-    if (type.getNumElements() > std::max(stored, maxExpandedElements) ||
+    // Padded weights are still mostly weights.
+    int64_t allowed = isa<PadOp>(op) ? 2 * stored : stored;
+    if (type.getNumElements() > std::max(allowed, maxExpandedElements) ||
         !hasRoomFor(type) || work > workLeft)
       return nullptr;
     workLeft -= work;

@@ -18,6 +18,9 @@ namespace gcomp {
 /// With more phases than a 32 x 32 stride has, the ops would cost more than
 /// multiplying by zeros inserted into the input does.
 constexpr int64_t maxPhases = 1024;
+/// The lanes of the widest vector, which a convolution fills with its output
+/// channels. With fewer input channels than this it is not the main cost.
+constexpr int64_t widestVector = 16;
 
 namespace {
 
@@ -167,6 +170,30 @@ static Value insertZeros(GraphBuilder &b, Value x, Window &window) {
   for (int64_t axis = 0; axis < window.rank(); ++axis)
     gaps[axis + 1] = std::exchange(window.strides[axis], 1) - 1;
   return b.pad(x, 0, none, none, gaps);
+}
+
+Value alignPhases(GraphBuilder &b, Value w, Window &window, int64_t groups) {
+  if (groups != 1 || shapeOf(w)[0] < widestVector ||
+      llvm::count(window.dilations, 1) != window.rank() ||
+      !isValidShape(window.strides) ||
+      product(window.strides) >
+          widestVector / std::max<int64_t>(shapeOf(w)[1], 1))
+    return w;
+  Window aligned = window;
+  Shape before(2, 0);
+  Shape after(2, 0);
+  for (auto [size, stride, low] :
+       llvm::zip(aligned.sizes, aligned.strides, aligned.low)) {
+    before.push_back(llvm::mod(-low, stride));
+    after.push_back(llvm::mod(-size - before.back(), stride));
+    low += before.back();
+    size += before.back() + after.back();
+  }
+  if (!isValidShape(aligned.sizes) ||
+      product(aligned.sizes) > 2 * product(window.sizes))
+    return w;
+  window = aligned;
+  return b.pad(w, 0, before, after);
 }
 
 Value expandConvTranspose(GraphBuilder &b, Value x, Value w,
