@@ -10,6 +10,12 @@ def pytest_addoption(parser):
         metavar="FIRST:END",
         help="random graphs to try in place of the usual ones, such as 0:500",
     )
+    parser.addoption(
+        "--ulp-stride",
+        type=int,
+        default=16_499,
+        help="the distance between the f32 bit patterns that functions are tried on",
+    )
 
 
 @pytest.fixture

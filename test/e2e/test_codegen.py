@@ -219,3 +219,33 @@ def test_weights_outlive_the_packing_of_their_other_uses(build, tmp_path):
         model = build(source)
         check(model(x), expected)
         check(model(entry="other"), [w, narrow])
+
+
+def test_a_branch_overwrites_only_what_no_later_code_reads(build):
+    """Each value is read in the second branch; they differ in what else reads them."""
+    g = Graph()
+    x, n = g.input("x", "f32[20]"), g.input("n", "i64[]")
+    first = g.input("first", "bool[]")
+
+    def choose(b, cond, value):
+        then, otherwise = b.body(), b.body()
+        then.output(then.neg(value))
+        otherwise.output(otherwise.add(value, value))
+        return b.if_(cond, then=then, else_=otherwise)
+
+    alone, again, repeated = (g.cumsum(g.add(x, k)) for k in (1, 2, 3))
+    body = g.body()
+    i, total = body.input(None, "i64[]"), body.input(None, "f32[20]")
+    body.output(body.add(total, choose(body, body.lt(i, 2), repeated)))
+    g.output(
+        choose(g, first, alone),
+        g.add(choose(g, first, again), again),
+        g.for_(n, x, body=body),
+    )
+    model = build(g)
+    x = whole_numbers(20)
+    alone, again, repeated = ((x + k).cumsum() for k in (1, 2, 3))
+    for first, factor in [(True, -1), (False, 2)]:
+        check(
+            model(x, 5, first), [factor * alone, (factor + 1) * again, x + 4 * repeated]
+        )

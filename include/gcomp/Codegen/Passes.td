@@ -10,7 +10,8 @@ defvar IsaOption = Option<"isa", "isa", "::gcomp::Isa", "::gcomp::Isa::SSE2",
       clEnumValN(::gcomp::Isa::NEON, "neon", "16-byte vectors on AArch64"))}]>;
 
 class CodegenPass<string flag> : Pass<flag, "::mlir::ModuleOp"> {
-  let dependentDialects = ["::gcomp::exec::ExecDialect"];
+  let dependentDialects = [
+    "::gcomp::exec::ExecDialect", "::gcomp::graph::GraphDialect"];
 }
 
 def ExpandComposites : CodegenPass<"expand-composites"> {

@@ -7,6 +7,7 @@
 
 #include "Emit/VectorMath.h"
 
+#include <array>
 #include <cmath>
 #include <numbers>
 
@@ -20,6 +21,18 @@ static Value polynomial(CodeBuilder &b, Value x, ArrayRef<double> factors) {
   for (double factor : llvm::reverse(factors.drop_back()))
     sum = b.mulAdd(sum, x, factor);
   return sum;
+}
+
+/// Sums the even and the odd terms apart, so that fewer roundings pile up when
+/// the last terms are as large as the first.
+static Value splitPolynomial(CodeBuilder &b, Value x,
+                             ArrayRef<double> factors) {
+  std::array<SmallVector<double>, 2> halves;
+  for (auto [i, factor] : llvm::enumerate(factors))
+    halves[i % 2].push_back(factor);
+  Value square = b.mul(x, x);
+  Value odd = polynomial(b, square, halves[1]);
+  return b.mulAdd(odd, x, polynomial(b, square, halves[0]));
 }
 
 /// NaN stays NaN.
@@ -121,9 +134,8 @@ static Value emitSaturating(CodeBuilder &b, Value x, double limit,
                             ArrayRef<double> p, ArrayRef<double> q) {
   x = clamp(b, x, -limit, limit);
   Value square = b.mul(x, x);
-  return clamp(
-      b, b.div(b.mul(x, polynomial(b, square, p)), polynomial(b, square, q)),
-      -1, 1);
+  Value numerator = b.mul(x, splitPolynomial(b, square, p));
+  return clamp(b, b.div(numerator, splitPolynomial(b, square, q)), -1, 1);
 }
 
 static Value emitTanh(CodeBuilder &b, Value x) {

@@ -71,14 +71,25 @@ void StorageMap::use(OpOperand &operand) {
   Operation *user = operand.getOwner();
   int64_t time =
       mayOverwrite(operand) ? readTime(steps[user]) : writeTime(steps[user]);
-  // A value from outside a loop is needed again on the next trip.
+  SmallVector<std::pair<int64_t, int64_t>> needed;
   for (Operation *op = user; op->getBlock() != value.getParentBlock();) {
-    op = op->getParentOp();
-    if (!isa<IfOp>(op))
+    Region *region = op->getParentRegion();
+    op = region->getParentOp();
+    if (!isa<IfOp>(op)) {
+      // A value from outside a loop is needed again on the next trip.
+      needed.clear();
       time = readTime(endSteps[op]);
+    } else if (region->getRegionNumber() == 1) {
+      // The way into the second branch leads around the first.
+      int64_t firstEnd = steps[&op->getRegion(0).front().back()];
+      needed.emplace_back(readTime(firstEnd + 1), time);
+      time = writeTime(steps[op]);
+    }
   }
-  int64_t &end = byValue[value]->lives.begin()->second;
-  end = std::max(end, time);
+  Ranges &lives = byValue[value]->lives;
+  needed.emplace_back(lives.begin()->first, time);
+  for (auto [first, last] : needed)
+    addRange(lives, first, last);
 }
 
 Storage &StorageMap::lookup(Value value) {

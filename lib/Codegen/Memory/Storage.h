@@ -3,10 +3,11 @@
 #ifndef GCOMP_LIB_CODEGEN_MEMORY_STORAGE_H
 #define GCOMP_LIB_CODEGEN_MEMORY_STORAGE_H
 
+#include "Memory/Ranges.h"
+
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 
 #include <deque>
-#include <map>
 
 namespace gcomp {
 
@@ -14,7 +15,7 @@ namespace gcomp {
 struct Storage {
   /// Disjoint, inclusive ranges of time. The op at step s reads at time 2s and
   /// writes at 2s + 1.
-  std::map<int64_t, int64_t> lives;
+  Ranges lives;
   int64_t bytes = 0;
   /// The position among the caller's buffers, for an input, output or state.
   std::optional<int64_t> parameter;
