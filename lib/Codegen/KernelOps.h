@@ -22,6 +22,13 @@ int64_t rowLengthOf(mlir::Operation *op);
 /// Otherwise 0.
 int64_t broadcastRowOf(exec::ViewOp view);
 
+/// The view that rearranges `anchor` on its way to `end`; fusion allows one.
+exec::ViewOp findPermutation(mlir::Value anchor, mlir::Value end);
+
+/// Whether both the left operand and the result, which is finished as `end`,
+/// lie in memory with the batch inside the rows: `[m, batch, ...]`.
+bool hasInterleavedBatch(graph::MatmulOp matmul, mlir::Value end);
+
 /// Where the elements of the padded tensor lie in the result.
 exec::StridedMap placementOf(graph::PadOp pad);
 

@@ -28,8 +28,10 @@ void addKernelPasses(OpPassManager &passes, const CodegenOptions &options) {
   // Packing leaves views of the new constants, for fusion to absorb.
   if (options.optimize)
     passes.addPass(createPackWeights({.isa = options.isa}));
-  passes.addPass(
-      createFusion({.viewsOnly = !options.optimize || !options.fusion}));
+  bool fuses = options.optimize && options.fusion;
+  passes.addPass(createFusion({.viewsOnly = !fuses}));
+  if (fuses)
+    passes.addPass(createBandKernels({.isa = options.isa}));
 }
 
 void addEmitPasses(OpPassManager &passes, const CodegenOptions &options) {

@@ -6,6 +6,8 @@
 
 #include "llvm/Support/MathExtras.h"
 
+#include <numeric>
+
 using llvm::divideCeilSigned;
 
 namespace gcomp {
@@ -19,6 +21,8 @@ constexpr int64_t maxTileRows = 12;
 constexpr int64_t tilesPerShortBlock = 8;
 /// A longer block of the left operand is taken to stay in the shared cache.
 constexpr int64_t privateCachesPerBlock = 2;
+/// With fewer, adding up the lanes at the end costs what sharing has saved.
+constexpr int64_t minStepsToShareVector = 16;
 
 int64_t vectorLanes(const IsaInfo &isa, mlir::Type element) {
   return isa.vectorBytes / std::max<int64_t>(graph::elementBytes(element), 4);
@@ -39,22 +43,41 @@ int64_t choosePanelWidth(const IsaInfo &isa, mlir::Type element, int64_t k,
   return std::min(n, lanes * evenPart(divideCeilSigned(n, lanes), limit));
 }
 
-Tiling chooseTiling(const IsaInfo &isa, mlir::Type element, int64_t m,
-                    int64_t k, int64_t n) {
+int64_t choosePanelPitch(const IsaInfo &isa, mlir::Type element, int64_t k,
+                         int64_t n) {
+  int64_t width = choosePanelWidth(isa, element, k, n);
+  int64_t lanes = vectorLanes(isa, element);
+  return static_cast<int64_t>(width < lanes ? llvm::PowerOf2Ceil(width)
+                                            : llvm::alignTo(width, lanes));
+}
+
+Tiling chooseTiling(const IsaInfo &isa, const ProductShape &shape) {
+  auto [element, m, k, n, line, run, band, isPacked] = shape;
+  line = std::gcd(line, band);
+  int64_t lanes = vectorLanes(isa, element);
   int64_t columns = choosePanelWidth(isa, element, k, n);
-  int64_t vectors = divideCeilSigned(columns, vectorLanes(isa, element));
-  int64_t rows =
-      evenPart(m, std::min(isa.tileAccumulators / vectors, maxTileRows));
+  int64_t vectors = divideCeilSigned(columns, lanes);
+  int64_t maxRows = std::min(isa.tileAccumulators / vectors, maxTileRows);
+  // Within a line, one pointer serves all rows. That is worth a few more tiles.
+  if (4 * evenPart(line, maxRows) < 3 * maxRows)
+    line = band;
+  int64_t rows = evenPart(line, maxRows);
+
+  int64_t depth = 1;
+  int64_t pitch = choosePanelPitch(isa, element, k, n);
+  if (isPacked && pitch < lanes && k >= minStepsToShareVector)
+    depth = std::gcd(lanes / pitch, run);
   int64_t chains = std::clamp<int64_t>(sumsInFlight / (rows * vectors), 1,
-                                       divideCeilSigned(k, int64_t{4}));
+                                       divideCeilSigned(run, 4 * depth));
 
   int64_t bytes = graph::elementBytes(element);
   int64_t blockLimit = tilesPerShortBlock;
   if (k * n * bytes > isa.cacheBytes / 2)
     blockLimit = std::max(blockLimit, privateCachesPerBlock * isa.cacheBytes /
                                           (rows * k * bytes));
-  return {rows, columns, chains,
-          evenPart(divideCeilSigned(m, rows), blockLimit)};
+  int64_t tiles = m / line * divideCeilSigned(line, rows);
+  int64_t block = band < m ? tiles / (m / band) : evenPart(tiles, blockLimit);
+  return {rows, columns, line, depth, chains, tiles, block};
 }
 
 } // namespace gcomp

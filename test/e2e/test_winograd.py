@@ -58,8 +58,10 @@ def test_shapes_and_epilogues(build, target):
         expected.append(wanted)
 
     model = build(g, "--remarks", target=target)
-    # Each transformed image starts with its number of points, 16 or 36.
-    points = re.findall(r"kernel winograd_input gives f32\[(\d+),", model.stderr)
+    # Each transformed image ends with its points, 16 or 36, and its channels.
+    points = re.findall(
+        r"kernel winograd_input gives f32\[.*,(\d+),\d+\]", model.stderr
+    )
     assert len(points) == len(CASES)
     assert set(points) == {"16", "36"}
 

@@ -42,7 +42,8 @@ def PackWeights : CodegenPass<"pack-weights"> {
   let description = [{
     Expects `form-views` to have run. The constant right operand of a `matmul`
     becomes a view of panels as wide as the register tile. Other constants that
-    are read with a stride are stored transposed. The originals are freed.
+    are read with a stride are stored transposed. The originals are freed. A large
+    right operand that is not constant is copied into panels at run time.
   }];
   let options = [IsaOption];
 }
@@ -58,6 +59,17 @@ def Fusion : CodegenPass<"fusion"> {
   }];
   let options = [Option<"viewsOnly", "views-only", "bool", "false",
                         "Give every other op a kernel of its own">];
+}
+
+def BandKernels : CodegenPass<"band-kernels"> {
+  let summary = "Runs kernels band by band, so large tensors stay in cache";
+  let description = [{
+    Expects `fusion` to have run. Where a tensor too large for the cache passes
+    from one product, row kernel or Winograd transform to the next and nowhere
+    else, as the scores of attention do, they become one kernel. It takes each
+    band of rows through all of them, and the tensor is never whole in memory.
+  }];
+  let options = [IsaOption];
 }
 
 def PlanMemory : CodegenPass<"plan-memory"> {

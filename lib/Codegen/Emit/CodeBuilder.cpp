@@ -224,9 +224,7 @@ Value CodeBuilder::callLibrary(StringRef name, Values operands) {
     Values scalars;
     for (Value operand : operands)
       scalars.push_back(takeLanes(operand, lane, 1));
-    result =
-        insert(LLVM::CallOp::create(builder, function, scalars).getResult(),
-               result, lane);
+    result = insert(call(function, scalars), result, lane);
   }
   return result;
 }
@@ -275,8 +273,14 @@ Value CodeBuilder::takeLanes(Value x, int64_t first, int64_t count,
   SmallVector<int64_t> mask;
   for (int64_t lane = first; lane < first + count; ++lane)
     mask.push_back(std::min(lane, lanes));
-  return vector::ShuffleOp::create(builder, x, fill ? splat(fill, lanes) : x,
-                                   mask);
+  return shuffle(x, fill ? splat(fill, lanes) : x, mask);
+}
+
+Value CodeBuilder::shuffle(Value x, Value y, ArrayRef<int64_t> lanes) {
+  if (lanes.size() == 1)
+    return vector::ExtractOp::create(builder, lanes[0] < lanesOf(x) ? x : y,
+                                     lanes[0] % lanesOf(x));
+  return vector::ShuffleOp::create(builder, x, y, lanes);
 }
 
 Value CodeBuilder::anyLane(Value flags) {
@@ -405,6 +409,12 @@ void CodeBuilder::when(Value cond, function_ref<void()> then,
     return Values();
   };
   branch(cond, [&] { return run(then); }, [&] { return run(otherwise); });
+}
+
+Value CodeBuilder::call(Operation *function, const Values &arguments) {
+  return LLVM::CallOp::create(builder, cast<LLVM::LLVMFuncOp>(function),
+                              arguments)
+      .getResult();
 }
 
 void CodeBuilder::returnValue(Value value) {

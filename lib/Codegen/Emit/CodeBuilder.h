@@ -80,6 +80,8 @@ public:
   Value insert(Value scalar, Value vector, int64_t lane);
   /// `count` lanes of `x` from `first`. Those past its end are `fill`.
   Value takeLanes(Value x, int64_t first, int64_t count, Value fill = {});
+  /// Lane i of the result is lane `lanes[i]` of `x` followed by `y`.
+  Value shuffle(Value x, Value y, llvm::ArrayRef<int64_t> lanes);
   Value anyLane(Value flags);
 
   /// `pointer` advanced by `count` values of `type`.
@@ -100,6 +102,8 @@ public:
                 llvm::function_ref<Values()> otherwise);
   void when(Value cond, llvm::function_ref<void()> then,
             llvm::function_ref<void()> otherwise = {});
+  /// Calls an `llvm.func` with one result.
+  Value call(mlir::Operation *function, const Values &arguments);
   void returnValue(Value value);
 
 private:

@@ -30,6 +30,10 @@ int64_t estimateCycles(KernelOp kernel, const IsaInfo &isa) {
   double instructions = 0;
   double bytes = kernel.getUpdates() ? 0 : tensorBytes(kernel.getType());
   for (Operation &op : kernel.getBody().front().without_terminator()) {
+    if (auto part = dyn_cast<KernelOp>(op)) {
+      instructions += 2 * static_cast<double>(estimateCycles(part, isa));
+      continue;
+    }
     Value result = op.getResult(0);
     int64_t cost = estimateCost(&op);
     if (isa_and_nonnull<MatmulOp>(&op))
@@ -49,6 +53,14 @@ int64_t estimateCycles(KernelOp kernel, const IsaInfo &isa) {
   }
   return static_cast<int64_t>(
       std::min(std::max(instructions / 2, bytes / bytesPerCycle), 0x1p60));
+}
+
+std::pair<Value, Value>
+shareOfTask(CodeBuilder &b, const KernelArguments &arguments, int64_t count) {
+  Value task = b.convert(arguments.task, b.intType(64), true);
+  Value tasks = b.convert(arguments.tasks, b.intType(64), true);
+  auto startOf = [&](Value i) { return b.div(b.mul(i, count), tasks, true); };
+  return {startOf(task), startOf(b.add(task, 1))};
 }
 
 KernelEmitter::KernelEmitter(KernelOp kernel, Block *entry,
@@ -83,15 +95,19 @@ Value KernelEmitter::reserveScratch(int64_t bytes) {
   return start;
 }
 
+Value KernelEmitter::getStagingArea() {
+  // Lanes are counted for f32, and the widest type has twice the bytes.
+  if (!stagingArea)
+    stagingArea = b.allocate(maxStagedVectors * 2 * b.getIsa().vectorBytes);
+  return stagingArea;
+}
+
 void KernelEmitter::forEachUnit(int64_t count, function_ref<void(Index)> body) {
-  if (worthwhileTasks < 2)
+  if (worthwhileTasks < 2 && !getBands())
     return b.forEach(count, body);
   traits.maxTasks = std::max(traits.maxTasks, std::min(count, worthwhileTasks));
-  Value task = b.convert(arguments.task, b.intType(64), true);
-  Value tasks = b.convert(arguments.tasks, b.intType(64), true);
-  auto startOf = [&](Value i) { return b.div(b.mul(i, count), tasks, true); };
-  Value begin = startOf(task);
-  b.loop(begin, startOf(b.add(task, 1)), {}, [&](Value unit, Values none) {
+  auto [begin, end] = shareOfTask(b, arguments, count);
+  b.loop(begin, end, {}, [&](Value unit, Values none) {
     body(b.variable(unit, count));
     return none;
   });
@@ -104,19 +120,6 @@ void KernelEmitter::write(const Piece &piece, const Index &index,
   b.forEach(index.lanes(), [&](const Index &lane) {
     write(piece, index.atLane(lane), b.extract(elements, b.valueOf(lane)));
   });
-}
-
-/// The view that rearranges `anchor` on its way to `end`; fusion allows one.
-static ViewOp findPermutation(Value anchor, Value end) {
-  if (countOf(anchor) == 1)
-    return {};
-  for (Value value = anchor; value != end;) {
-    Operation *user = *value.getUsers().begin();
-    if (auto view = dyn_cast<ViewOp>(user); view && !view.isReshape())
-      return view;
-    value = user->getResult(0);
-  }
-  return {};
 }
 
 void KernelEmitter::finish(Value anchor, const Piece &piece, const Index &index,
@@ -211,6 +214,7 @@ void KernelEmitter::emitRoot(Operation *root) {
                          StridedMap::block(shapeOf(result), {}, block),
                          reader.locateBlock(result, op.getStarts(), block)});
       })
+      .Case([&](CopyOp op) { emitPiece(Piece::whole(op.getSource())); })
       .Case([&](ScatterOp op) { emitScatter(*this, op); })
       .Case([&](CumsumOp op) { emitScan(*this, op.getX(), ScalarOp::Add); })
       .Case([&](CumprodOp op) { emitScan(*this, op.getX(), ScalarOp::Mul); })

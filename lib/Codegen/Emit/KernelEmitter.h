@@ -41,6 +41,10 @@ struct KernelTraits {
 /// Roughly the cycles that a kernel takes.
 int64_t estimateCycles(exec::KernelOp kernel, const IsaInfo &isa);
 
+/// The range of `count` units of work that belongs to this task.
+std::pair<mlir::Value, mlir::Value>
+shareOfTask(CodeBuilder &b, const KernelArguments &arguments, int64_t count);
+
 /// Fills in a kernel's function, with the loop nest that suits its body, and
 /// holds what those loop nests share.
 class KernelEmitter {
@@ -61,12 +65,18 @@ public:
   /// Memory that is private to the task.
   mlir::Value reserveScratch(int64_t bytes);
 
+  /// Room on the stack for `maxStagedVectors` vectors of any type, which the
+  /// loop nests of the kernel use one after the other.
+  mlir::Value getStagingArea();
+  static constexpr int64_t maxStagedVectors = 32;
+
   int64_t lanesFor(mlir::Type element) const;
   /// The run length to make inner loops of, for `piece`.
   int64_t chooseRun(const Piece &piece) const;
   /// The instructions that the elementwise ops take for one vector.
   int64_t elementwiseCost();
   mlir::Block &getBody() { return kernel.getBody().front(); }
+  int64_t getBands() { return kernel.getBands(); }
   mlir::Value getResult() const { return arguments.result; }
 
   LoopBuilder b;
@@ -83,6 +93,7 @@ private:
   bool optimize;
   int64_t worthwhileTasks;
   KernelTraits traits;
+  mlir::Value stagingArea;
 };
 
 /// The loop nests; each has a file of its own.

@@ -41,7 +41,7 @@ SmallVector<int64_t> extractInputOffsets(KernelOp kernel) {
 static std::vector<uintptr_t> fingerprint(KernelOp kernel,
                                           ArrayRef<bool> inPlace) {
   std::vector<uintptr_t> key(inPlace.begin(), inPlace.end());
-  key.push_back(kernel.getRow());
+
   auto add = [&](auto uniqued) {
     key.push_back(reinterpret_cast<uintptr_t>(uniqued.getAsOpaquePointer()));
   };
@@ -52,14 +52,22 @@ static std::vector<uintptr_t> fingerprint(KernelOp kernel,
       add(value.getType());
     }
   };
-  define(kernel.getBody().getArguments());
-  for (Operation &op : kernel.getBody().front()) {
-    add(op.getName());
-    add(op.getAttrDictionary());
-    for (Value operand : op.getOperands())
-      key.push_back(numbers[operand]);
-    define(op.getResults());
-  }
+  kernel->walk<WalkOrder::PreOrder>([&](Operation *op) {
+    add(op->getName());
+    if (auto nested = dyn_cast<KernelOp>(op)) {
+      key.push_back(nested.getRow());
+      key.push_back(nested.getBands());
+      key.push_back(nested.getReusable().size());
+      llvm::append_range(key, nested.getReusable());
+      define(nested.getBody().getArguments());
+    } else {
+      add(op->getAttrDictionary());
+    }
+    if (op != kernel)
+      for (Value operand : op->getOperands())
+        key.push_back(numbers[operand]);
+    define(op->getResults());
+  });
   return key;
 }
 
@@ -92,6 +100,62 @@ static LLVM::GlobalOp createName(ModuleOp module, StringRef name) {
       LLVM::Linkage::Private, (name + ".name").str(), b.getStringAttr(text));
 }
 
+KernelTraits KernelTable::emitBands(KernelOp kernel, Block *entry,
+                                    const KernelArguments &arguments) {
+  LoopBuilder b(kernel.getLoc(), entry, getIsaInfo(options.isa));
+  Type i32 = b.intType(32);
+  int64_t bands = kernel.getBands();
+  DenseMap<Value, Value> pointers;
+  for (auto [input, pointer] :
+       llvm::zip(kernel.getBody().getArguments(), arguments.inputs))
+    pointers[input] = pointer;
+  pointers[kernel.getRoot()] = arguments.result;
+
+  KernelTraits traits = {.maxTasks = bands};
+  auto reserve = [&](int64_t bytes, const Index &shift) {
+    Value start =
+        b.address(arguments.scratch, b.intType(8), shift + traits.scratchBytes);
+    traits.scratchBytes += llvm::alignTo(bytes, bufferAlignment);
+    return start;
+  };
+  auto emitPart = [&](KernelOp part, Value band) {
+    SmallVector<bool> inPlace(part.getNumOperands(), false);
+    if (part != kernel.getRoot().getDefiningOp()) {
+      for (int64_t i : part.getReusable()) {
+        if (isa<OpResult>(part.getOperand(i))) {
+          inPlace[i] = true;
+          pointers[part] = pointers.lookup(part.getOperand(i));
+        }
+      }
+      // The tensor is addressed as a whole, with this band in the scratch.
+      int64_t bytes = graph::tensorBytes(part.getType()) / bands;
+      if (!pointers.contains(part))
+        pointers[part] = reserve(bytes, b.variable(band, bands) * -bytes);
+    }
+    Values given = {pointers[part]};
+    for (auto [input, shared] : llvm::zip(part.getInputs(), inPlace))
+      if (!shared)
+        given.push_back(pointers[input]);
+    const KernelFunction &callee = get(part, inPlace);
+    traits.canFail |= callee.traits.canFail;
+    given.append({reserve(callee.traits.scratchBytes, 0), b.convert(band, i32),
+                  b.number(i32, static_cast<double>(bands))});
+    return b.call(callee.function, given);
+  };
+
+  auto [begin, end] = shareOfTask(b, arguments, bands);
+  Values worst =
+      b.loop(begin, end, {b.number(i32, 0)}, [&](Value band, Values v) {
+        for (auto part : kernel.getBody().getOps<KernelOp>()) {
+          Value status = emitPart(part, band);
+          v[0] = b.select(b.gt(status, v[0]), status, v[0]);
+        }
+        return v;
+      });
+  b.returnValue(worst[0]);
+  return traits;
+}
+
 KernelFunction KernelTable::emit(KernelOp kernel, ArrayRef<bool> inPlace) {
   Builder b(module);
   size_t pointers = llvm::count(inPlace, false) + 2;
@@ -114,9 +178,16 @@ KernelFunction KernelTable::emit(KernelOp kernel, ArrayRef<bool> inPlace) {
   for (bool shared : inPlace)
     arguments.inputs.push_back(given[shared ? 0 : next++]);
   const IsaInfo &isa = getIsaInfo(options.isa);
-  emitted.traits = KernelEmitter(kernel, &emitted.function.front(), arguments,
-                                 isa, options.optimize)
-                       .emit();
+  Block *entry = &emitted.function.front();
+  emitted.traits =
+      kernel.getRoot().getDefiningOp<KernelOp>()
+          ? emitBands(kernel, entry, arguments)
+          : KernelEmitter(kernel, entry, arguments, isa, options.optimize)
+                .emit();
+  if (isa_and_nonnull<KernelOp>(kernel->getParentOp())) {
+    emitted.function.setNoInline(true);
+    return emitted;
+  }
   emitted.isTiny =
       options.optimize && estimateCycles(kernel, isa) <= maxTinyCycles;
 

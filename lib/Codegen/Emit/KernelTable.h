@@ -37,6 +37,10 @@ public:
 private:
   KernelFunction emit(exec::KernelOp kernel, llvm::ArrayRef<bool> inPlace);
 
+  /// Fills in the function of a kernel whose body consists of kernels.
+  KernelTraits emitBands(exec::KernelOp kernel, mlir::Block *entry,
+                         const KernelArguments &arguments);
+
   mlir::ModuleOp module;
   CodegenOptions options;
   std::map<std::vector<uintptr_t>, KernelFunction> functions;

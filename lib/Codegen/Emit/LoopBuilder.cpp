@@ -45,10 +45,9 @@ LoopBuilder::Division LoopBuilder::emitDivision(const Index &index,
   return division;
 }
 
-/// `index` as `unit * quotient + remainder`, if the terms that are no multiples
-/// of `unit` can never carry.
-static std::optional<LoopBuilder::Division> separate(const Index &index,
-                                                     int64_t unit) {
+/// `index` as `unit * quotient + remainder`, with every multiple of `unit` in
+/// the quotient. The remainder is never negative, but may reach `unit`.
+static LoopBuilder::Division separate(const Index &index, int64_t unit) {
   LoopBuilder::Division parts = {0, index.offset};
   for (Index::Term term : index.terms) {
     bool whole = term.factor % unit == 0;
@@ -57,39 +56,31 @@ static std::optional<LoopBuilder::Division> separate(const Index &index,
   }
   parts.quotient.offset = divideFloorSigned(parts.remainder.lowest(), unit);
   parts.remainder.offset -= parts.quotient.offset * unit;
-  if (parts.remainder.highest() >= unit)
-    return std::nullopt;
   return parts;
 }
 
 std::optional<LoopBuilder::Division> LoopBuilder::tryDivide(const Index &index,
                                                             int64_t divisor) {
+  Division whole = separate(index, divisor);
+  if (whole.remainder.highest() < divisor)
+    return whole;
   // Look for the largest unit that the small terms stay below. Only the number
   // of units is then divided at run time.
   SmallVector<int64_t> factors;
-  for (const Index::Term &term : index.terms)
+  for (const Index::Term &term : whole.remainder.terms)
     factors.push_back(std::abs(term.factor));
   llvm::sort(factors);
   int64_t unit = divisor;
-  std::optional<Division> parts = separate(index, unit);
-  while (!parts) {
+  Division units;
+  do {
     unit = std::gcd(unit, factors.pop_back_val());
-    parts = separate(index, unit);
-  }
-  if (unit == divisor)
-    return parts;
-  // Lanes a whole divisor apart all have one remainder.
-  Index units = parts->quotient;
-  Index lanes;
-  if (units.hasLanes()) {
-    if (index.laneStride() % divisor != 0)
-      return std::nullopt;
-    lanes = Index::ramp(index.lanes()) * (index.laneStride() / divisor);
-    units = units.atLane(0);
-  }
-  Division division = emitDivision(units, divisor / unit);
-  return Division{division.quotient + lanes,
-                  division.remainder * unit + parts->remainder};
+    units = separate(whole.remainder, unit);
+  } while (units.remainder.highest() >= unit);
+  if (units.quotient.hasLanes())
+    return std::nullopt;
+  Division rest = emitDivision(units.quotient, divisor / unit);
+  return Division{whole.quotient + rest.quotient,
+                  rest.remainder * unit + units.remainder};
 }
 
 LoopBuilder::Division LoopBuilder::divide(const Index &index, int64_t divisor) {

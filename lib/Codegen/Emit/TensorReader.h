@@ -29,6 +29,10 @@ public:
   }
   /// From now on each read of `tensor` is for these elements.
   void bindElements(Value tensor, Value elements) { bound[tensor] = elements; }
+  /// Gives the answer to a later read, which the emitter has a faster way to.
+  void remember(Value tensor, const Index &index, Value elements) {
+    known[{tensor.getAsOpaquePointer(), index.key()}] = elements;
+  }
   /// From now on each read of `view` is for these elements of its source.
   void bindSourceIndex(Value view, Index index) {
     sourceIndices[view] = std::move(index);

@@ -9,6 +9,7 @@
 
 #include "Emit/Conversions.h"
 #include "Emit/KernelEmitter.h"
+#include "KernelOps.h"
 #include "Tiling.h"
 
 #include <numeric>
@@ -34,12 +35,13 @@ struct Tile {
 
 class TileEmitter {
 public:
-  TileEmitter(KernelEmitter &kernel, const Piece &piece, MatmulOp matmul)
+  TileEmitter(KernelEmitter &kernel, const Piece &piece, MatmulOp matmul,
+              const ProductShape &shape)
       : kernel(kernel), b(kernel.b), piece(piece), matmul(matmul),
-        element(elementOf(matmul)), m(shapeOf(matmul)[1]),
-        k(shapeOf(matmul.getA())[2]), n(shapeOf(matmul)[2]),
-        lanes(kernel.lanesFor(element)),
-        tiling(chooseTiling(b.getIsa(), element, m, k, n)) {}
+        element(shape.element), m(shape.m), k(shape.k), n(shape.n),
+        run(shape.run), lanes(kernel.lanesFor(element)),
+        pitch(choosePanelPitch(b.getIsa(), element, k, n)),
+        tiling(chooseTiling(b.getIsa(), shape)) {}
 
   void emit();
 
@@ -48,6 +50,9 @@ private:
   SmallVector<Index> vectorsOf(const Tile &tile) const;
   void emitTile(const Tile &tile, const Index &turn);
   Values emitStep(const Tile &tile, const Index &depth, Values sums);
+  Values emitSharedStep(const Tile &tile, const Index &depth, Values sums);
+  Value addSharedLanes(Value sum);
+  bool groupsInterleave();
   void prefetchNextPanel(const Tile &tile, const Index &turn,
                          const Index &depth);
   void emitEpilogue(const Tile &tile, const Values &sums);
@@ -57,9 +62,8 @@ private:
   const Piece &piece;
   MatmulOp matmul;
   Type element;
-  int64_t m, k, n, lanes;
+  int64_t m, k, n, run, lanes, pitch;
   Tiling tiling;
-  Value spilled;
 };
 } // namespace
 
@@ -92,6 +96,46 @@ Values TileEmitter::emitStep(const Tile &tile, const Index &depth,
   return sums;
 }
 
+/// Several steps at once. Lane `column * steps + step` holds a sum of its own,
+/// so the left operand is a short vector repeated, which a load can do.
+Values TileEmitter::emitSharedStep(const Tile &tile, const Index &depth,
+                                   Values sums) {
+  int64_t steps = tiling.depth;
+  SmallVector<int64_t> transposed;
+  SmallVector<int64_t> repeated;
+  for (int64_t lane = 0; lane < steps * pitch; ++lane) {
+    transposed.push_back(lane % steps * pitch + lane / steps);
+    repeated.push_back(lane % steps);
+  }
+  auto arrange = [&](Value x, ArrayRef<int64_t> order) {
+    x = widenHalf(b, x, element);
+    return b.shuffle(x, x, order);
+  };
+  Value panel =
+      kernel.reader.addressOf(matmul.getB(), (tile.batch * k + depth) * n);
+  Value right = arrange(b.load(panel, b.registerType(element), steps * pitch),
+                        transposed);
+  for (int64_t row = 0; row < tile.rows; ++row) {
+    Value left = kernel.reader.read(matmul.getA(),
+                                    (tile.batch * m + tile.row + row) * k +
+                                        depth + Index::ramp(steps));
+    sums[row] =
+        b.mulAdd(arrange(b.splat(left, steps), repeated), right, sums[row]);
+  }
+  return sums;
+}
+
+Value TileEmitter::addSharedLanes(Value sum) {
+  while (CodeBuilder::lanesOf(sum) > pitch) {
+    std::array<SmallVector<int64_t>, 2> halves;
+    for (int64_t lane = 0; lane < CodeBuilder::lanesOf(sum); ++lane)
+      halves[lane % 2].push_back(lane);
+    Value even = b.shuffle(sum, sum, halves[0]);
+    sum = b.add(even, b.shuffle(sum, sum, halves[1]));
+  }
+  return b.takeLanes(sum, 0, n);
+}
+
 /// Panels follow each other in memory, as do the weights of successive kernels.
 /// The tiles that share a panel each fetch a part of the next, as they go.
 void TileEmitter::prefetchNextPanel(const Tile &tile, const Index &turn,
@@ -99,8 +143,7 @@ void TileEmitter::prefetchNextPanel(const Tile &tile, const Index &turn,
   if (!matmul->hasAttr(exec::packedAttr) || tiling.tilesPerBlock == 1 ||
       tensorBytes(matmul.getB().getType()) < minPrefetchedBytes)
     return;
-  int64_t rowBytes =
-      llvm::alignTo(tiling.columns, lanes) * elementBytes(element);
+  int64_t rowBytes = pitch * elementBytes(element);
   int64_t share = divideCeilSigned(rowBytes, tiling.tilesPerBlock);
   Value panel =
       kernel.reader.addressOf(matmul.getB(), tile.batch * k * n + tile.column);
@@ -125,8 +168,7 @@ void TileEmitter::emitEpilogue(const Tile &tile, const Values &sums) {
     return;
   }
 
-  if (!spilled)
-    spilled = b.allocate(b.getIsa().tileAccumulators * b.getIsa().vectorBytes);
+  Value spilled = kernel.getStagingArea();
   auto slot = [&](const Index &row, int64_t v) {
     return (row * count + v) * lanes + Index::ramp(vectors[v].lanes());
   };
@@ -140,23 +182,25 @@ void TileEmitter::emitEpilogue(const Tile &tile, const Values &sums) {
 }
 
 void TileEmitter::emitTile(const Tile &tile, const Index &turn) {
-  // The left operand may be a view of windows, with gaps between its runs.
-  int64_t run = std::gcd(k, evenRunOf(matmul.getA()));
-  int64_t chains = std::min(tiling.chains, run);
+  int64_t chains = tiling.chains;
+  int64_t depth = tiling.depth;
   Value zero = b.number(arithmeticType(b, element), 0);
   Values sums;
   for (int64_t i = 0; i < chains * tile.rows; ++i)
     for (const Index &columns : vectorsOf(tile))
-      sums.push_back(b.splat(zero, columns.lanes()));
+      sums.push_back(
+          b.splat(zero, depth > 1 ? depth * pitch : columns.lanes()));
 
   sums = b.fold(k / run, sums, [&](const Index &part, Values carried) {
     auto step = [&](const Index &i, Values chain) {
-      prefetchNextPanel(tile, turn, part * run + i);
-      return emitStep(tile, part * run + i, std::move(chain));
+      Index at = part * run + i * depth;
+      prefetchNextPanel(tile, turn, at);
+      return depth > 1 ? emitSharedStep(tile, at, std::move(chain))
+                       : emitStep(tile, at, std::move(chain));
     };
-    if (chains > 1 || run > maxUnrolledSteps)
-      return b.foldVectors(run, 1, chains, std::move(carried), step);
-    for (int64_t i = 0; i < run; ++i)
+    if (chains > 1 || run / depth > maxUnrolledSteps)
+      return b.foldVectors(run / depth, 1, chains, std::move(carried), step);
+    for (int64_t i = 0; i < run / depth; ++i)
       carried = step(i, carried);
     return carried;
   });
@@ -166,28 +210,68 @@ void TileEmitter::emitTile(const Tile &tile, const Index &turn) {
   for (size_t pair = 0; pair + size < sums.size(); pair += 2 * size)
     for (size_t i = pair; i < pair + size; ++i)
       sums.push_back(b.add(sums[i], sums[i + size]));
-  emitEpilogue(tile, Values(ArrayRef(sums).take_back(size)));
+  sums.erase(sums.begin(), sums.end() - size);
+  if (depth > 1)
+    for (Value &sum : sums)
+      sum = addSharedLanes(sum);
+  emitEpilogue(tile, sums);
+}
+
+/// Whether the batch is the groups of a convolution, whose channels share cache
+/// lines, and whose weights all fit in the cache.
+bool TileEmitter::groupsInterleave() {
+  auto view = matmul.getA().getDefiningOp<exec::ViewOp>();
+  return view && view.getStrides().size() > 1 &&
+         view.getStrides()[0] < view.getStrides()[1] &&
+         matmul->hasAttr(exec::packedAttr) &&
+         tensorBytes(matmul.getB().getType()) <= b.getIsa().cacheBytes / 2;
 }
 
 void TileEmitter::emit() {
-  int64_t tiles = divideCeilSigned(m, tiling.rows);
   Shape units = {shapeOf(matmul)[0],
-                 divideCeilSigned(tiles, tiling.tilesPerBlock),
+                 divideCeilSigned(tiling.tiles, tiling.tilesPerBlock),
                  divideCeilSigned(n, tiling.columns), tiling.tilesPerBlock};
+  // Bands follow the rows of the left operand as they lie in memory.
+  bool blocksFirst = kernel.getBands()
+                         ? hasInterleavedBatch(matmul, piece.source)
+                         : groupsInterleave();
+  if (blocksFirst)
+    std::swap(units[0], units[1]);
   kernel.forEachUnit(product(units), [&](const Index &unit) {
     SmallVector<Index> at = b.split(unit, units);
-    b.withPart(at[2], n, tiling.columns, [&](Index column, int64_t columns) {
-      b.withPart(at[1] * tiling.tilesPerBlock + at[3], m, tiling.rows,
-                 [&](Index row, int64_t rows) {
-                   emitTile({at[0], std::move(row), column, rows, columns},
-                            at[3]);
-                 });
+    if (blocksFirst)
+      std::swap(at[0], at[1]);
+    Index number = at[1] * tiling.tilesPerBlock + at[3];
+    b.withPart(number, tiling.tiles, 1, [&](const Index &tile, int64_t) {
+      auto [line, part] =
+          b.divide(tile, divideCeilSigned(tiling.line, tiling.rows));
+      b.withPart(at[2], n, tiling.columns, [&](Index column, int64_t columns) {
+        b.withPart(
+            part, tiling.line, tiling.rows, [&](Index row, int64_t rows) {
+              emitTile({at[0], line * tiling.line + row, column, rows, columns},
+                       at[3]);
+            });
+      });
     });
   });
 }
 
 void emitTiles(KernelEmitter &kernel, const Piece &piece, MatmulOp matmul) {
-  TileEmitter(kernel, piece, matmul).emit();
+  int64_t m = shapeOf(matmul)[1];
+  int64_t k = shapeOf(matmul.getA())[2];
+  auto windows = matmul->getAttrOfType<IntegerAttr>(exec::windowsAttr);
+  int64_t outer =
+      hasInterleavedBatch(matmul, piece.source) ? 1 : shapeOf(matmul)[0];
+  int64_t bandsEach = std::max<int64_t>(kernel.getBands() / outer, 1);
+  ProductShape shape = {.element = elementOf(matmul),
+                        .m = m,
+                        .k = k,
+                        .n = shapeOf(matmul)[2],
+                        .line = windows ? std::gcd(m, windows.getInt()) : m,
+                        .run = std::gcd(k, evenRunOf(matmul.getA())),
+                        .band = m / bandsEach,
+                        .isPacked = matmul->hasAttr(exec::packedAttr)};
+  TileEmitter(kernel, piece, matmul, shape).emit();
 }
 
 } // namespace gcomp

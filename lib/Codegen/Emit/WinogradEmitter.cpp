@@ -5,6 +5,7 @@
 //===----------------------------------------------------------------------===//
 
 #include "Emit/KernelEmitter.h"
+#include "WinogradPoints.h"
 
 using namespace mlir;
 using namespace gcomp::exec;
@@ -12,34 +13,42 @@ using namespace gcomp::graph;
 
 namespace gcomp {
 
+constexpr double p = winogradNear;
+constexpr double q = winogradFar;
+
 /// B^T d, for 4 or 6 inputs.
 static Values transformInputs(CodeBuilder &b, const Values &d) {
   if (d.size() == 4)
     return {b.sub(d[0], d[2]), b.add(d[1], d[2]), b.sub(d[2], d[1]),
             b.sub(d[1], d[3])};
-  Value evenAtOne = b.mulAdd(d[2], -4, d[4]);
-  Value oddAtOne = b.mulAdd(d[1], -4, d[3]);
-  Value evenAtTwo = b.sub(d[4], d[2]);
-  Value oddAtTwo = b.sub(d[3], d[1]);
-  return {b.mulAdd(b.sub(d[0], d[2]), 4, evenAtTwo),
-          b.add(evenAtOne, oddAtOne),
-          b.sub(evenAtOne, oddAtOne),
-          b.mulAdd(oddAtTwo, 2, evenAtTwo),
-          b.mulAdd(oddAtTwo, -2, evenAtTwo),
-          b.mulAdd(oddAtTwo, -4, b.sub(d[5], d[3]))};
+  Value evenAtP = b.mulAdd(d[2], -q * q, d[4]);
+  Value oddAtP = b.mulAdd(d[1], -q * q, d[3]);
+  Value evenAtQ = b.mulAdd(d[2], -p * p, d[4]);
+  Value oddAtQ = b.mulAdd(d[1], -p * p, d[3]);
+  auto atEnd = [&](size_t i) {
+    return b.mulAdd(d[i], p * p * q * q,
+                    b.mulAdd(d[i + 2], -(p * p + q * q), d[i + 4]));
+  };
+  return {atEnd(0),
+          b.mulAdd(oddAtP, p, evenAtP),
+          b.mulAdd(oddAtP, -p, evenAtP),
+          b.mulAdd(oddAtQ, q, evenAtQ),
+          b.mulAdd(oddAtQ, -q, evenAtQ),
+          atEnd(1)};
 }
 
 /// A^T m, for 4 or 6 products.
 static Values transformProducts(CodeBuilder &b, const Values &m) {
-  Value evenAtOne = b.add(m[1], m[2]);
-  Value oddAtOne = b.sub(m[1], m[2]);
+  Value evenAtP = b.add(m[1], m[2]);
+  Value oddAtP = b.sub(m[1], m[2]);
   if (m.size() == 4)
-    return {b.add(m[0], evenAtOne), b.sub(oddAtOne, m[3])};
-  Value evenAtTwo = b.add(m[3], m[4]);
-  Value oddAtTwo = b.sub(m[3], m[4]);
-  return {b.add(b.add(m[0], evenAtOne), evenAtTwo),
-          b.mulAdd(oddAtTwo, 2, oddAtOne), b.mulAdd(evenAtTwo, 4, evenAtOne),
-          b.add(b.mulAdd(oddAtTwo, 8, oddAtOne), m[5])};
+    return {b.add(m[0], evenAtP), b.sub(oddAtP, m[3])};
+  Value evenAtQ = b.add(m[3], m[4]);
+  Value oddAtQ = b.sub(m[3], m[4]);
+  return {b.add(b.add(m[0], evenAtP), evenAtQ),
+          b.mulAdd(oddAtQ, q, b.mul(oddAtP, p)),
+          b.mulAdd(evenAtQ, q * q, b.mul(evenAtP, p * p)),
+          b.mulAdd(oddAtQ, q * q * q, b.mulAdd(oddAtP, p * p * p, m[5]))};
 }
 
 /// Applies `transform` to the columns of a square that `read` gives, then to
@@ -92,7 +101,7 @@ static SmallVector<Coordinate> locate(LoopBuilder &b, const Index &first,
 void emitWinogradInput(KernelEmitter &kernel, WinogradInputOp op) {
   LoopBuilder &b = kernel.b;
   ArrayRef<int64_t> image = shapeOf(op.getImage());
-  ArrayRef<int64_t> grid = shapeOf(op).slice(1, 3);
+  ArrayRef<int64_t> grid = shapeOf(op).take_front(3);
   int64_t tile = op.getTile();
   int64_t side = tile + 2;
   int64_t channels = image[3];
@@ -113,8 +122,7 @@ void emitWinogradInput(KernelEmitter &kernel, WinogradInputOp op) {
           b, side, transformInputs, read, [&](int64_t y, const Values &row) {
             for (int64_t x = 0; x < side; ++x)
               b.storeAt(row[x], kernel.getResult(),
-                        (patch + (y * side + x) * product(grid)) * channels +
-                            c);
+                        ((patch * side + y) * side + x) * channels + c);
           });
     });
   });
@@ -124,7 +132,7 @@ void emitWinogradOutput(KernelEmitter &kernel, const Piece &piece,
                         WinogradOutputOp op) {
   LoopBuilder &b = kernel.b;
   ArrayRef<int64_t> image = shapeOf(op);
-  ArrayRef<int64_t> grid = shapeOf(op.getPatches()).slice(1, 3);
+  ArrayRef<int64_t> grid = shapeOf(op.getPatches()).take_front(3);
   int64_t tile = op.getTile();
   int64_t side = tile + 2;
   int64_t channels = image[3];
@@ -138,8 +146,7 @@ void emitWinogradOutput(KernelEmitter &kernel, const Piece &piece,
     b.forEachVector(channels, kernel.lanesFor(b.f32()), [&](const Index &c) {
       auto read = [&](int64_t y, int64_t x) {
         return kernel.reader.read(
-            op.getPatches(),
-            (patch + (y * side + x) * product(grid)) * channels + c);
+            op.getPatches(), ((patch * side + y) * side + x) * channels + c);
       };
       auto writeRow = [&](int64_t y, const Values &row) {
         Index first = (at[0] * image[1] + ys[y].index) * image[2];

@@ -198,7 +198,8 @@ StringRef Planner::refuseAnchor(Operation *op, const Frame &frame) {
       frame.kind == Frame::Whole && (!pad || keepsVectors(placementOf(pad), n));
   bool permuted = frame.kind == Frame::Permuted && !pad &&
                   countOf(result) == group.count &&
-                  keepsVectors(*frame.back, n);
+                  keepsVectors(*frame.back, n) &&
+                  (frame.back->innerStride() == 1 || n < minRun);
   return inOrder || permuted ? "" : "its user does not read it tile by tile";
 }
 
@@ -212,6 +213,8 @@ StringRef Planner::refuse(Operation *op, const Frame &frame) {
     return "its user's kernel is full";
   if (isUpdate(op) || isa<CumsumOp, CumprodOp, ArgsortOp, WinogradInputOp>(op))
     return "it writes its result in an order of its own";
+  if (isa<CopyOp>(op))
+    return "its user is faster with the elements in this order";
   if (isAnchor(op))
     return refuseAnchor(op, frame);
 
@@ -264,7 +267,7 @@ void Planner::readOperands(Operation *op, Frame *frame) {
     return read(operands, throughView(frame, view));
   group.size += static_cast<int64_t>(operands.size());
 
-  if (isa<ElementwiseOp>(op)) {
+  if (isa<ElementwiseOp, CopyOp>(op)) {
     if (frame->kind == Frame::PerRow && countOf(op->getResult(0)) > 1)
       group.row = frame->row;
     read(operands, frame);

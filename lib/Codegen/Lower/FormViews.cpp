@@ -121,8 +121,11 @@ static Value formMatmul(GraphBuilder &b, MatmulOp op) {
     left = stack(left, m, k);
     right = stack(right, k, n);
   }
-  Value result = prefersDots(left, right) ? formDots(b, left, right)
-                                          : b.matmul(left, right);
+  if (prefersDots(left, right))
+    return createReshape(b, formDots(b, left, right), shapeOf(op));
+  Value result = b.matmul(left, right);
+  result.getDefiningOp()->setDiscardableAttrs(
+      op->getDiscardableAttrDictionary());
   return createReshape(b, result, shapeOf(op));
 }
 

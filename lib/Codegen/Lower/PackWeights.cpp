@@ -20,6 +20,9 @@ using namespace gcomp;
 using namespace gcomp::exec;
 using namespace gcomp::graph;
 
+/// With fewer rows on either side, a copy costs more than it saves.
+constexpr int64_t minSideToPack = 96;
+
 /// The elements of `data` that `map` selects, as a flat tensor.
 static HostTensor copyView(const HostTensor &data, const StridedMap &map) {
   if (map.isIdentity(data.size()))
@@ -115,6 +118,36 @@ void Packer::eraseIfUnused(Value value) {
   }
 }
 
+/// `[batch, k, n]`, given as `[batch, n / width, k, width]`.
+static Value viewPanels(GraphBuilder &b, Value panels) {
+  ArrayRef<int64_t> shape = shapeOf(panels);
+  return createView(b, panels, StridedMap::transpose(shape, {0, 2, 1, 3}),
+                    {shape[0], shape[2], shape[1] * shape[3]});
+}
+
+/// Rows that lie far apart compete for a few sets of the cache, so a panel that
+/// many tiles read is worth a copy.
+static void packAtRunTime(MatmulOp matmul, const IsaInfo &isa) {
+  Value right = matmul.getB();
+  ArrayRef<int64_t> shape = shapeOf(right);
+  int64_t width = choosePanelWidth(isa, elementOf(right), shape[1], shape[2]);
+  if (std::min(shapeOf(matmul)[1], shape[1]) < minSideToPack ||
+      shape[2] % width != 0)
+    return;
+  auto view = right.getDefiningOp<ViewOp>();
+  if ((view && view.getMap().repeats()) ||
+      (shape[2] == width && (!view || view.isReshape())))
+    return;
+  GraphBuilder b(matmul);
+  int64_t count = shape[2] / width;
+  Value panels = createView(
+      b, right,
+      StridedMap::transpose({shape[0], shape[1], count, width}, {0, 2, 1, 3}),
+      {shape[0], count, shape[1], width});
+  matmul.getBMutable().assign(
+      viewPanels(b, CopyOp::create(b, panels.getType(), panels)));
+}
+
 void Packer::packOperand(MatmulOp matmul) {
   Value right = matmul.getB();
   SmallVector<ViewOp> views;
@@ -122,18 +155,16 @@ void Packer::packOperand(MatmulOp matmul) {
   for (; auto view = source.getDefiningOp<ViewOp>(); source = view.getSource())
     views.push_back(view);
   std::optional<HostTensor> data = getConstant(source);
-  if (!data || data->isSplat() ||
+  if (!data) {
+    return packAtRunTime(matmul, isa);
+  }
+  if (data->isSplat() ||
       llvm::any_of(views, [](ViewOp view) { return view.getMap().repeats(); }))
     return;
 
   Shape shape(shapeOf(right));
   int64_t k = shape[1];
-  Type element = elementOf(right);
-  // Whole vectors keep every row aligned, unless that would mostly store zeros.
-  int64_t width = choosePanelWidth(isa, element, k, shape[2]);
-  int64_t lanes = vectorLanes(isa, element);
-  width = static_cast<int64_t>(width < lanes ? llvm::PowerOf2Ceil(width)
-                                             : llvm::alignTo(width, lanes));
+  int64_t width = choosePanelPitch(isa, elementOf(right), k, shape[2]);
 
   ElementsAttr original = source.getDefiningOp<ConstantOp>().getValue();
   GraphBuilder b(matmul);
@@ -151,15 +182,12 @@ void Packer::packOperand(MatmulOp matmul) {
     panels = packPanels(*data, map, shape, width).toAttribute();
   }
 
-  int64_t count = panels.getShapedType().getDimSize(1);
-  Shape padded = {shape[0], k, count * width};
-  Value whole = createView(
-      b, retain(ConstantOp::create(b, panels)),
-      {{shape[0], k, count, width}, {count * k * width, width, k * width, 1}},
-      padded);
-  matmul.getBMutable().assign(
-      createView(b, whole, StridedMap::block(padded, {0, 0, 0}, shape), shape));
-  matmul->setAttr(packedAttr, b.getUnitAttr());
+  Value whole = viewPanels(b, retain(ConstantOp::create(b, panels)));
+  matmul.getBMutable().assign(createView(
+      b, whole, StridedMap::block(shapeOf(whole), {0, 0, 0}, shape), shape));
+  // A splat goes into the kernel as a number, and has no address.
+  if (!HostTensor::of(panels).isSplat())
+    matmul->setAttr(packedAttr, b.getUnitAttr());
   eraseIfUnused(whole);
   eraseIfUnused(right);
 }

@@ -17,6 +17,12 @@ using namespace gcomp::graph;
 
 namespace gcomp {
 
+Value storeImage(GraphBuilder &b, Value image) {
+  if (!image.getDefiningOp<TransposeOp>())
+    return image;
+  return exec::CopyOp::create(b, image.getType(), image);
+}
+
 namespace {
 /// The axes of a view of windows, before those of the channels: which window,
 /// and where in it.
@@ -51,6 +57,8 @@ WindowAxes::WindowAxes(GraphBuilder &b, Value x, Value fill,
                 withBatchAndChannels(window.high));
   if (b.failed())
     return;
+  if (taps > 1)
+    image = storeImage(b, image);
   Shape dense = rowMajorStrides(shapeOf(image));
   strides.push_back(dense[0]);
   // A stride or dilation that is never taken may be too large to multiply.
@@ -61,12 +69,17 @@ WindowAxes::WindowAxes(GraphBuilder &b, Value x, Value fill,
            window.sizes[i] > 1 ? dense[i + 1] * window.dilations[i] : 0);
 }
 
+static void noteWindows(GraphBuilder &b, Value result,
+                        ArrayRef<int64_t> resultShape) {
+  result.getDefiningOp()->setAttr(
+      exec::windowsAttr, b.getI64IntegerAttr(resultShape.drop_back().back()));
+}
+
 /// Reduces `[windows, taps, channels]` to the result.
 static Value reduceWindows(GraphBuilder &b, ScalarOp combiner, Value windows,
                            ArrayRef<int64_t> resultShape) {
   Value reduced = b.reduce(combiner, windows, {1});
-  reduced.getDefiningOp()->setAttr(
-      exec::windowsAttr, b.getI64IntegerAttr(resultShape.drop_back().back()));
+  noteWindows(b, reduced, resultShape);
   return b.reshape(reduced, resultShape);
 }
 
@@ -131,6 +144,10 @@ Value expandConv(GraphBuilder &b, ConvOp conv) {
                         {0, 3, 2, 1});
   Value products = b.matmul(axes.view(b, shape),
                             b.reshape(w, {groups, axes.taps * in, out}));
+  // A 1 x 1 convolution may read the image just as it lies.
+  if (groups * axes.windows * axes.taps * in != countOf(axes.image) ||
+      axes.taps > 1)
+    noteWindows(b, products, shapeOf(conv));
   return b.reshape(b.transpose(products, {1, 0, 2}), shapeOf(conv));
 }
 

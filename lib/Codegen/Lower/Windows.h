@@ -13,6 +13,10 @@ mlir::Value expandConv(graph::GraphBuilder &b, graph::ConvOp conv);
 mlir::Value expandPool(graph::GraphBuilder &b, mlir::Operation *pool,
                        const graph::Window &window, graph::ScalarOp combiner);
 
+/// `image`, stored with its channels last even if it is a transposed tensor:
+/// windows read each element several times, and want its neighbours near.
+mlir::Value storeImage(graph::GraphBuilder &b, mlir::Value image);
+
 /// The convolution by Winograd's algorithm, or null where that does not apply
 /// or would be slower.
 mlir::Value expandWinograd(graph::GraphBuilder &b, graph::ConvOp conv);

@@ -2,13 +2,13 @@
 //
 // F(2x2, 3x3) takes 16 products where the direct way takes 36, and F(4x4, 3x3)
 // takes 36 for 144. The price is larger weights and two transforms. The
-// interpolation points are 0, 1, -1, then 2 and -2, and infinity; the matching
-// transforms of the image are in Emit/WinogradEmitter.cpp.
+// matching transforms of the image are in Emit/WinogradEmitter.cpp.
 //
 //===----------------------------------------------------------------------===//
 
 #include "Lower/Rewriting.h"
 #include "Lower/Windows.h"
+#include "WinogradPoints.h"
 
 #include "gcomp/Dialect/Exec/ExecOps.h"
 
@@ -50,15 +50,23 @@ static int64_t chooseTile(ArrayRef<int64_t> resultShape, int64_t in) {
 
 using FilterRow = std::array<double, 3>;
 
+/// The row for the point `p`, when the points are 0, ±p and ±other.
+static constexpr FilterRow rowAt(double p, double other) {
+  double scale = 2 * p * p * (p * p - other * other);
+  return {1 / scale, p / scale, p * p / scale};
+}
+
 static ArrayRef<FilterRow> filterTransform(int64_t tile) {
+  constexpr double p = winogradNear;
+  constexpr double q = winogradFar;
   static constexpr std::array<FilterRow, 4> small = {
       {{1, 0, 0}, {0.5, 0.5, 0.5}, {0.5, -0.5, 0.5}, {0, 0, 1}}};
   static constexpr std::array<FilterRow, 6> large = {
-      {{1. / 4, 0, 0},
-       {-1. / 6, -1. / 6, -1. / 6},
-       {-1. / 6, 1. / 6, -1. / 6},
-       {1. / 24, 1. / 12, 1. / 6},
-       {1. / 24, -1. / 12, 1. / 6},
+      {{1 / (p * p * q * q), 0, 0},
+       rowAt(p, q),
+       rowAt(-p, q),
+       rowAt(q, p),
+       rowAt(-q, p),
        {0, 0, 1}}};
   return tile == 2 ? ArrayRef<FilterRow>(small) : ArrayRef<FilterRow>(large);
 }
@@ -117,16 +125,19 @@ Value expandWinograd(GraphBuilder &b, ConvOp conv) {
     return {};
 
   int64_t points = (tile + 2) * (tile + 2);
-  Shape grid = {points, shape[0], divideCeilSigned(shape[1], tile),
-                divideCeilSigned(shape[2], tile), in};
+  Shape grid = {shape[0], divideCeilSigned(shape[1], tile),
+                divideCeilSigned(shape[2], tile), points, in};
+  Value image = storeImage(b, conv.getX());
   Value patches = exec::WinogradInputOp::create(b, typeOf(conv).clone(grid),
-                                                conv.getX(), tile, window.low);
+                                                image, tile, window.low);
+  patches = b.transpose(b.reshape(patches, {-1, points, in}), {1, 0, 2});
   Value w = b.constant(transformFilter(filter->expand(), tile));
-  Value products =
-      b.matmul(b.reshape(patches, {points, -1, in}), b.transpose(w, {0, 2, 1}));
+  Value products = b.matmul(patches, b.transpose(w, {0, 2, 1}));
   grid.back() = shape.back();
-  return exec::WinogradOutputOp::create(b, conv.getType(),
-                                        b.reshape(products, grid), tile);
+  products = b.reshape(b.transpose(products, {1, 0, 2}), grid);
+  // Stored patch by patch, so that a band of patches is one range of memory.
+  products = exec::CopyOp::create(b, products.getType(), products);
+  return exec::WinogradOutputOp::create(b, conv.getType(), products, tile);
 }
 
 } // namespace gcomp

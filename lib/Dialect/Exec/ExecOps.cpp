@@ -51,10 +51,11 @@ std::string KernelOp::describe() {
   // Enough to tell kernels apart in a profile, and still fit a column.
   constexpr size_t maxWords = 5;
   SetVector<StringRef> words;
-  for (Operation &op : getBody().front().without_terminator())
-    if (!isa<ViewOp>(op) && !op.hasTrait<OpTrait::ConstantLike>() &&
-        words.size() < maxWords)
-      words.insert(op.getName().stripDialect());
+  getBody().walk([&](Operation *op) {
+    if (!isa<ViewOp, CopyOp, KernelOp>(op) && op->getNumResults() > 0 &&
+        !op->hasTrait<OpTrait::ConstantLike>() && words.size() < maxWords)
+      words.insert(op->getName().stripDialect());
+  });
   if (words.empty())
     return getInputs().empty() ? "fill" : "copy";
   return llvm::join(words, "_");

@@ -21,7 +21,7 @@
 
 namespace gcomp::exec {
 
-/// On a reduction over windows: how many windows lie side by side.
+/// On a reduction or matmul over windows: how many windows lie side by side.
 constexpr llvm::StringLiteral windowsAttr = "exec.windows";
 /// On a matmul whose right operand is a constant packed into panels.
 constexpr llvm::StringLiteral packedAttr = "exec.packed";

@@ -64,8 +64,8 @@ def Exec_WinogradInputOp : Exec_Op<"winograd_input"> {
   let summary = "transforms patches of an image for a 3 x 3 convolution";
   let description = [{
     `image` is `[batch, height, width, channels]`, padded with zeros by `low`
-    and as far as needed after. The result is `[(tile + 2)^2, batch, rows,
-    columns, channels]`, for a grid of patches that lie `tile` apart.
+    and as far as needed after. The result is `[batch, rows, columns, (tile +
+    2)^2, channels]`, for a grid of patches that lie `tile` apart.
   }];
   let arguments = (ins 4DTensorOf<[F32]>:$image, Exec_Int:$tile,
                        DenseI64ArrayAttr:$low);
@@ -87,11 +87,15 @@ def Exec_KernelOp : Exec_Op<"kernel", [IsolatedFromAbove]> {
     `updates` it must take over that of input 0, and changes only part of it.
     With `row`, the kernel works through rows of that many elements, computing
     some values once for each.
+
+    With `bands`, its work is always done in that many consecutive shares. If its
+    body consists of such kernels, it takes each share through all of them.
   }];
   let arguments = (ins Variadic<AnyStaticShapeTensor>:$inputs,
                        DefaultValuedAttr<DenseI64ArrayAttr, "{}">:$reusable,
                        UnitAttr:$updates,
-                       DefaultValuedAttr<Exec_Int, "0">:$row);
+                       DefaultValuedAttr<Exec_Int, "0">:$row,
+                       DefaultValuedAttr<Exec_Int, "0">:$bands);
   let regions = (region SizedRegion<1>:$body);
   let assemblyFormat = [{
     operands attr-dict `:` functional-type(operands, results) $body
@@ -107,6 +111,10 @@ def Exec_KernelOp : Exec_Op<"kernel", [IsolatedFromAbove]> {
 
 def Exec_CopyOp : Exec_Op<"copy", [AllTypesMatch<["source", "result"]>]> {
   let summary = "the same tensor in another buffer";
+  let description = [{
+    Before fusion, it keeps the views on its two sides from merging, so that the
+    tensor is stored in just this order.
+  }];
   let arguments = (ins AnyStaticShapeTensor:$source);
   let assemblyFormat = "$source attr-dict `:` type($source)";
 }
