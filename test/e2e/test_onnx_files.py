@@ -238,6 +238,15 @@ def test_functions_that_cannot_be_expanded(tmp_path):
     assert "with its function calls expanded" in refusal(save(model, tmp_path))
 
 
+def test_an_endless_loop_that_must_be_unrolled(tmp_path):
+    text = """g (float[1,1,4,4] x, float[1,4,4,2] grid) => (y) {
+        y = Loop("", "") <body = b (i, c) => (c, row) {
+            row = GridSample <mode = "cubic"> (x, grid)
+        }>
+    }"""
+    assert "more than 250000 nodes and ops" in refusal(save(parse(text), tmp_path))
+
+
 def test_a_file_of_empty_nodes_is_refused_before_it_is_parsed(tmp_path):
     nodes = b"\x0a\x00" * 2**23
     path = tmp_path / "model.onnx"

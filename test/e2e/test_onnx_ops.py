@@ -78,6 +78,8 @@ def resizing(c, random):
     for rounding in ["floor", "ceil", "round_prefer_ceil"]:
         c.add("Resize", x, None, Known(f32(1, 1, 3, 0.7)), nearest_mode=rounding)
     c.add("Resize", x, None, Known(f32(1, 1, 0.4, 2)), mode="linear", antialias=1)
+    corners = {"mode": "linear", "coordinate_transformation_mode": "align_corners"}
+    c.add("Resize", x, None, Known(f32(1, 1, 1.5, 1.7)), **corners)
     c.add("Resize", random(10), None, Known(f32(0.7)))
 
 
@@ -189,3 +191,14 @@ def test_family(name, build, tmp_path):
     cases = Cases(opset)
     fill(cases, Random())
     cases.check(build(save(cases.model, tmp_path))(cases.inputs), rtol=1e-4)
+
+
+@pytest.mark.parametrize(("producer", "last"), [("pytorch", 4), ("other", 4 / 1.5)])
+def test_shrinking_with_aligned_corners(producer, last, build, tmp_path):
+    cases = Cases(opset=19)
+    options = {"mode": "linear", "coordinate_transformation_mode": "align_corners"}
+    x = f32(0, 1, 2, 3, 4)
+    cases.add("Resize", x, None, Known(f32(0.5)), gives=f32(0, last), **options)
+    model = cases.model
+    model.producer_name = producer
+    cases.check(build(save(model, tmp_path))(cases.inputs), rtol=1e-6)

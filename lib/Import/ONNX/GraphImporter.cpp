@@ -71,15 +71,6 @@ llvm::Expected<HostTensor> GraphImporter::load(const StoredTensor &tensor) {
 
 Block *GraphImporter::createScratchBlock() { return &scratch.emplaceBlock(); }
 
-LogicalResult GraphImporter::spend(int64_t nodes, Location loc) {
-  nodesSpent += std::min(nodes, limits::maxNodes + 1);
-  if (nodesSpent <= limits::maxNodes)
-    return success();
-  return emitError(loc) << "with its functions, sequences and loops of "
-                           "changing shape expanded, the model has more than "
-                        << limits::maxNodes << " nodes, which is the limit";
-}
-
 std::string GraphImporter::explainUnknown(Value value) {
   constexpr size_t maxInputsNamed = 4;
   SmallVector<std::string> inputs;
@@ -239,12 +230,12 @@ std::optional<Values> GraphImporter::importGraph(ImplicitLocOpBuilder &builder,
   }
   LivePart live(graph, roots);
   scope.live = &live;
-  if (failed(spend(std::max<int64_t>(std::ssize(live.nodes), 1),
-                   builder.getLoc())) ||
+  if (failed(budget.spend(1, builder.getLoc())) ||
       failed(defineInitializers(builder, graph, scope)))
     return std::nullopt;
   for (const Node *node : live.nodes)
-    if (failed(importNode(builder, *node, scope)))
+    if (failed(budget.spend(1, builder.getLoc())) ||
+        failed(importNode(builder, *node, scope)))
       return std::nullopt;
 
   Values results;

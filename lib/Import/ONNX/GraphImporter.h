@@ -3,6 +3,7 @@
 #ifndef GCOMP_LIB_IMPORT_ONNX_GRAPHIMPORTER_H
 #define GCOMP_LIB_IMPORT_ONNX_GRAPHIMPORTER_H
 
+#include "Budget.h"
 #include "NodeBuilder.h"
 #include "Survey.h"
 #include "gcomp/Dialect/Graph/Evaluator.h"
@@ -57,9 +58,10 @@ public:
   std::optional<mlir::Diagnostic> takeError() {
     return std::exchange(firstError, std::nullopt);
   }
-  /// Counts `nodes` against the limit; past it, reports an error at `loc`.
-  mlir::LogicalResult spend(int64_t nodes, mlir::Location loc);
+  /// Must be the listener of the builder that importGraph() is given.
+  Budget &getBudget() { return budget; }
 
+  const Model &getModel() const { return model; }
   mlir::Location locate(const Node &node) const;
   llvm::Expected<graph::HostTensor> load(const StoredTensor &tensor);
   std::optional<graph::HostTensor> evaluate(mlir::Value value) {
@@ -83,7 +85,7 @@ private:
   graph::Evaluator evaluator;
   std::optional<mlir::Diagnostic> firstError;
   mlir::DiagnosticEngine::HandlerID handler;
-  int64_t nodesSpent = 0;
+  Budget budget;
   int64_t depth = 0;
 };
 

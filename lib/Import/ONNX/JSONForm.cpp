@@ -54,7 +54,6 @@ static bool isSkipped(StringRef key) {
                                             "metadata_props",
                                             "model_version",
                                             "name",
-                                            "producer_name",
                                             "producer_version",
                                             "quantization_annotation",
                                             "sparse_tensors",

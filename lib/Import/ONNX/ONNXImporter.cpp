@@ -200,6 +200,7 @@ LogicalResult ONNXImporter::buildMain(func::FuncOp main,
     return failure();
 
   GraphImporter importer(model, survey, file, files);
+  builder.setListener(&importer.getBudget());
   std::optional<Values> results =
       importer.importGraph(builder, model.graph, std::move(scope), roots);
   if (!results)

@@ -238,6 +238,7 @@ std::optional<bool> LoopBuilder::isTripDue(int64_t number, Value proceed) {
 }
 
 Values LoopBuilder::buildUnrolled(Diagnostic rolledError) {
+  Budget::Unrolling unrolling(n.getImporter().getBudget());
   Trip trip{cond, initial, {}};
   SmallVector<Values> columns;
   for (int64_t number = 0; !n.failed(); ++number) {

@@ -14,14 +14,12 @@ namespace gcomp::onnx {
 // A sequence is a tuple of tensors. An optional that holds a value is that
 // value, and an empty one is `(())`, which no sequence can be.
 
-/// A tuple's element takes about this much less memory than a node.
-constexpr int64_t elementsPerNode = 8;
-
 static Value makeSequence(NodeBuilder &n, ValueRange elements) {
-  if (failed(n.getImporter().spend(
-          static_cast<int64_t>(elements.size()) / elementsPerNode, n.getLoc())))
-    n.fail();
   return TupleOp::create(n, elements);
+}
+
+static Value makeEmptyOptional(NodeBuilder &n) {
+  return makeSequence(n, makeSequence(n, {}));
 }
 
 static bool isEmptyOptional(Value value) {
@@ -112,7 +110,7 @@ static void convertSplitToSequence(NodeBuilder &n) {
   int64_t total = shapeOf(x)[axis];
   int64_t count =
       isChunk ? llvm::divideCeilSigned(total, sizes[0]) : std::ssize(sizes);
-  if (failed(n.getImporter().spend(count, n.getLoc())))
+  if (failed(n.getImporter().getBudget().spend(count, n.getLoc())))
     n.fail();
   if (!n.expect(isChunk || llvm::sum_of(sizes) == total,
                 "sizes that add up to " + Twine(total) + ", found " +
@@ -167,7 +165,7 @@ static void convertSequenceMap(NodeBuilder &n) {
 }
 
 static void convertOptional(NodeBuilder &n) {
-  n.yield(n.has(0) ? n.anyInput(0) : makeSequence(n, makeSequence(n, {})));
+  n.yield(n.has(0) ? n.anyInput(0) : makeEmptyOptional(n));
 }
 
 static void convertOptionalHasElement(NodeBuilder &n) {

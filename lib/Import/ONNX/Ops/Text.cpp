@@ -64,9 +64,7 @@ static void convertTfIdfVectorizer(NodeBuilder &n) {
       counts =
           n.scatter(counts, targets,
                     countGrams(n, tokens, grams, size, skip + 1), 1, "add");
-      // About as many ops as one round takes.
-      constexpr int64_t roundNodes = 10;
-      if (failed(n.getImporter().spend(roundNodes, n.getLoc())))
+      if (failed(n.getImporter().getBudget().spend(1, n.getLoc())))
         n.fail();
     }
   }
