@@ -21,6 +21,7 @@ from graphs import DTYPES, save
 ROOT = Path(__file__).resolve().parents[2]
 GRAPHS = ROOT / "test" / "graphs"
 GCOMP = Path(os.environ.get("GCOMP_BUILD_DIR", ROOT / "build")) / "bin" / "gcomp"
+NM = "/usr/lib/llvm-22/bin/llvm-nm"
 TIMEOUT_SECONDS = 600
 
 X86 = ["--target", "x86_64-linux-gnu", "--cpu"]

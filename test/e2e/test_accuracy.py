@@ -5,11 +5,10 @@ import math
 import numpy as np
 import pytest
 from graphs import DTYPES, Graph
-from harness import execute
+from harness import NM, execute
 
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")
 
-NM = "/usr/lib/llvm-22/bin/llvm-nm"
 CHUNK = 2**18
 
 

@@ -7,7 +7,7 @@ import sys
 import numpy as np
 import pytest
 from graphs import Graph
-from harness import execute, gcomp
+from harness import NM, execute, gcomp
 from programs import (
     EXAMPLES,
     INCLUDE_DIR,
@@ -20,7 +20,6 @@ from programs import (
     link,
 )
 
-NM = "/usr/lib/llvm-22/bin/llvm-nm"
 x86_only = pytest.mark.skipif(platform.machine() != "x86_64", reason="needs x86-64")
 
 

@@ -6,7 +6,7 @@ import re
 import numpy as np
 import pytest
 from graphs import Graph, save
-from harness import TARGETS, execute, gcomp
+from harness import NM, TARGETS, execute, gcomp
 from programs import compile_object, link
 
 MULTIPLY_ADD = {"x86-64-v3": r"vfmadd\d+ps", "aarch64": r"fmla\s+v"}
@@ -59,6 +59,19 @@ def test_register_tiles_do_not_spill(tmp_path, target):
         assert loops, kernel
         for loop in loops:
             assert not re.search(stack_accesses(kernel), loop), loop
+
+
+def test_vector_code_calls_no_library_function(tmp_path, target):
+    """Without an instruction, LLVM would call `fmaf` or `floorf` for each lane."""
+    g = Graph()
+    x = g.input("x", "f32[5,19]")
+    inline = "exp expm1 log log1p tanh erf sigmoid sqrt floor ceil round abs softmax"
+    g.output(*(g.node(name, x) for name in [*inline.split(), "sin", "cos"]))
+    g.output(g.matmul(x, weights(g, 19, 19)), g.reduce_max(x), g.cast(x, to="u64"))
+    model = compile_object(tmp_path, g, target=target)
+    undefined = set(execute(NM, "-uj", model).stdout.split())
+    # These two serve only huge arguments.
+    assert undefined - {"memcpy", "memmove", "memset"} == {"sinf", "cosf"}
 
 
 # Each of these builds a graph, and gives the most f32 elements that its

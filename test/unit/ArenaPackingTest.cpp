@@ -85,8 +85,9 @@ TEST_CASE("an arena may pass 32 bits") {
 
 TEST_CASE("many interleaved lifetimes are placed apart, and fairly tightly") {
   constexpr int64_t count = 20'000;
-  std::mt19937 engine(0);
+  std::mt19937 engine(GENERATE(0));
   std::vector<ArenaBuffer> buffers;
+  buffers.reserve(count);
   for (int64_t step = 0; step < count; ++step)
     buffers.push_back(
         {.bytes = static_cast<int64_t>(1 + (engine() % 40)) * bufferAlignment,
