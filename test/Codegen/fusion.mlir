@@ -69,17 +69,30 @@ func.func @a_product_with_its_epilogue(%a: !m, %b: !m, %bias: !row, %residual: !
 // CHECK-LABEL: @a_product_is_written_transposed_or_padded
 // CHECK: exec.kernel
 // CHECK: graph.matmul
-// CHECK: strides = array<i64: 1, 32>
+// CHECK: strides = array<i64: 16, 32, 1>
 // CHECK: exec.kernel
 // CHECK: graph.matmul
 // CHECK: graph.pad
-func.func @a_product_is_written_transposed_or_padded(%a: !m, %b: !m) -> (!m, tensor<33x32xf32>) {
+func.func @a_product_is_written_transposed_or_padded(%a: !m, %b: !m) -> (tensor<2x32x16xf32>, tensor<33x32xf32>) {
   %p = graph.matmul %a, %a : (!m, !m) -> !m
-  %t = graph.transpose %p : (!m) -> !m
+  %heads = graph.reshape %p {shape = array<i64: 32, 2, 16>} : (!m) -> tensor<32x2x16xf32>
+  %t = graph.transpose %heads {perm = array<i64: 1, 0, 2>} : (tensor<32x2x16xf32>) -> tensor<2x32x16xf32>
   %q = graph.matmul %b, %a : (!m, !m) -> !m
   %zero = graph.constant dense<0.0> : tensor<f32>
   %y = graph.pad %q, %zero {low = array<i64: 1, 0>, high = array<i64: 0, 0>} : (!m, tensor<f32>) -> tensor<33x32xf32>
-  return %t, %y : !m, tensor<33x32xf32>
+  return %t, %y : tensor<2x32x16xf32>, tensor<33x32xf32>
+}
+
+// A tile would store each lane on its own, so a second kernel turns squares.
+// CHECK-LABEL: @a_product_is_not_written_column_by_column
+// CHECK: exec.kernel
+// CHECK: graph.matmul
+// CHECK: exec.kernel
+// CHECK: strides = array<i64: 1, 32>
+func.func @a_product_is_not_written_column_by_column(%a: !m) -> !m {
+  %p = graph.matmul %a, %a : (!m, !m) -> !m
+  %t = graph.transpose %p : (!m) -> !m
+  return %t : !m
 }
 
 // A transposed input cannot give its buffer to the result.
