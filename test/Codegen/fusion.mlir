@@ -275,3 +275,14 @@ func.func @short_pieces(%x: !column) -> !pairs {
   %y = graph.exp %c : (!pairs) -> !pairs
   return %y : !pairs
 }
+
+// -----
+
+!m = tensor<32x32xf32>
+func.func @copy(%x: !m) -> !m {
+  // CHECK: 'copy' ends a kernel: its user is faster with the elements in this order
+  %t = graph.transpose %x : (!m) -> !m
+  %c = exec.copy %t : !m
+  %y = graph.exp %c : (!m) -> !m
+  return %y : !m
+}

@@ -55,6 +55,15 @@ func.func @a_strided_constant_is_stored_transposed_but_not_broadcast(%x: tensor<
   return %y : tensor<9x2x3xi32>
 }
 
+// CHECK-LABEL: @a_large_input_is_packed_at_run_time
+// CHECK: %[[PANELS:.*]] = exec.copy
+// CHECK-NEXT: %[[RIGHT:.*]] = exec.view %[[PANELS]]
+// CHECK-NEXT: graph.matmul %{{.*}}, %[[RIGHT]] :
+func.func @a_large_input_is_packed_at_run_time(%x: tensor<768x768xf32>) -> tensor<768x768xf32> {
+  %y = graph.matmul %x, %x : (tensor<768x768xf32>, tensor<768x768xf32>) -> tensor<768x768xf32>
+  return %y : tensor<768x768xf32>
+}
+
 //--- panels.mlir
 // Both rows of the first panel come before the last, which ends in zeros.
 // CHECK-NOT: tensor<2x19xi64>{{$}}

@@ -249,3 +249,76 @@ def test_a_branch_overwrites_only_what_no_later_code_reads(build):
         check(
             model(x, 5, first), [factor * alone, (factor + 1) * again, x + 4 * repeated]
         )
+
+
+def test_kernels_that_take_turns_on_bands(build, target):
+    """Each chain passes on a tensor that is larger than any target's cache."""
+    g = Graph()
+    inputs, expected = [], []
+
+    def given(*shape):
+        inputs.append(whole_numbers(*shape, seed=len(inputs)))
+        return g.input(None, inputs[-1]), inputs[-1]
+
+    def product(left, right):
+        return g.matmul(left[0], right[0]), left[1] @ right[1]
+
+    def center(x):
+        top = g.reduce_max(x[0], axes=[-1], keepdims=True)
+        return g.sub(x[0], top), x[1] - x[1].max(-1, keepdims=True)
+
+    def output(name, value):
+        g.output(name)
+        expected.append(value)
+
+    # Several batches to a band, and several bands to a batch.
+    for batch, m in [(36, 43), (3, 516)]:
+        scores = center(product(given(batch, m, 3), given(batch, 3, 101)))
+        output(*product(scores, given(batch, 101, 5)))
+    # The last kernel also writes padding, which belongs to no band.
+    y = product(product(given(1300, 3), given(3, 131)), given(131, 16))
+    output(g.pad(y[0], 0, low=[2, 0], high=[1, 0]), np.pad(y[1], [(2, 1), (0, 0)]))
+    # The batch lies inside the rows.
+    x = center(given(1560, 3, 33))
+    x = g.transpose(x[0], perm=[1, 0, 2]), x[1].transpose(1, 0, 2)
+    y = product(x, given(3, 33, 16))
+    output(g.transpose(y[0], perm=[1, 0, 2]), y[1].transpose(1, 0, 2))
+    # Rows of another length follow, and one of them may fail.
+    y = product(given(1200, 2), given(2, 120))
+    y = center((g.reshape(y[0], shape=[2400, 60]), y[1].reshape(2400, 60)))
+    by = g.input("by", "i32[2400,60]")
+    output(g.div(g.cast(y[0], to="i32"), by), y[1])
+
+    model = build(g, "--remarks", target=target)
+    assert model.stderr.count("take turns") == len(expected)
+    by = np.ones((2400, 60), np.int32)
+    for threads in (1, 5):
+        check(model(*inputs, by, threads=threads), expected)
+    by[1000, 7] = 0
+    assert model.status(*inputs, by, threads=5) == ERROR_DIVIDE
+
+
+def test_products_and_transposes_with_paths_of_their_own(build, target):
+    g = Graph()
+    inputs, expected = [], []
+
+    def given(*shape, dtype=np.float32):
+        inputs.append(whole_numbers(*shape, seed=len(inputs), dtype=dtype))
+        return g.input(None, inputs[-1]), inputs[-1]
+
+    # So few columns that several steps of k share a vector.
+    for k, n, dtype in [(24, 2, "f4"), (18, 3, "f2"), (32, 7, "i1"), (20, 2, "f8")]:
+        name, a = given(13, k, dtype=dtype)
+        w = whole_numbers(k, n, dtype=dtype)
+        g.output(g.matmul(name, g.constant(w)))
+        expected.append(a @ w)
+    # A right operand that is packed at run time.
+    (left, a), (right, b) = given(2, 97, 99), given(2, 192, 99)
+    g.output(g.matmul(left, g.transpose(g.neg(right), perm=[0, 2, 1])))
+    expected.append(a @ -b.transpose(0, 2, 1))
+    # Squares that turn in registers, with ragged edges and mixed widths.
+    (wide, a), (narrow, b) = given(2, 35, 18, dtype="f8"), given(2, 35, 18, dtype="i1")
+    wide, narrow = (g.transpose(v, perm=[0, 2, 1]) for v in (wide, narrow))
+    g.output(g.add(g.cast(wide, to="i8"), narrow))
+    expected.append((a + b).transpose(0, 2, 1))
+    check(build(g, target=target)(*inputs), expected)

@@ -7,7 +7,7 @@ from graphs import Graph
 from numpy.lib.stride_tricks import sliding_window_view
 
 # Of the output's largest magnitude; docs/accuracy.md states the same.
-TOLERANCE = 2e-5
+TOLERANCE = 1e-5
 
 # The image as batch, height, width and channels; output channels; low and high
 # padding; and what follows the convolution.
@@ -18,6 +18,8 @@ CASES = [
     ((1, 7, 7, 67), 65, [1, 1], [1, 1], "residual"),
     ((1, 8, 9, 64), 80, [0, 0], [0, 0], "channels first"),
     ((5, 2, 5, 64), 64, [1, 1], [1, 1], "padding"),
+    # Large enough to run band by band.
+    ((2, 47, 45, 17), 19, [1, 1], [1, 1], "padding"),
 ]
 
 
