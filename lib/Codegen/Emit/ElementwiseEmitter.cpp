@@ -12,6 +12,11 @@ namespace gcomp {
 constexpr int64_t unitLength = 4096;
 /// A window takes about this many registers, when it shares with its neighbour.
 constexpr int64_t registersPerWindow = 4;
+/// A core cannot look far enough ahead to overlap passes through a long
+/// expression. So for each this many instructions, one more vector goes through
+/// them at once, provided that a run still takes a few rounds.
+constexpr int64_t costPerVectorInFlight = 16;
+constexpr int64_t minRounds = 4;
 
 /// How many runs of `piece` are windows that lie side by side; 1 if unknown.
 static int64_t windowsPerRow(KernelEmitter &kernel, int64_t runs) {
@@ -120,6 +125,11 @@ void emitElementwise(KernelEmitter &kernel, const Piece &piece) {
   int64_t groups =
       divideCeilSigned(row, b.getIsa().vectorRegisters / registersPerWindow);
   int64_t group = divideCeilSigned(row, groups);
+  if (lanes > 1 && row == 1)
+    lanes *= static_cast<int64_t>(llvm::bit_floor<uint64_t>(std::clamp<int64_t>(
+        std::min(kernel.elementwiseCost() / costPerVectorInFlight,
+                 run / lanes / minRounds),
+        1, TensorReader::maxVectorsAtOnce)));
   Shape units = {runs / row, groups, divideCeilSigned(run, unitLength)};
 
   auto emitRuns = [&](const Index &first, int64_t count, int64_t length) {

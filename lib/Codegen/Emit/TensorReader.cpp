@@ -39,8 +39,9 @@ Value TensorReader::read(Value tensor, const Index &index) {
 
 Value TensorReader::readEachLane(Value tensor, const Index &index) {
   assert(index.hasLanes());
+  // Lanes are counted for f32, and the widest type has twice the bytes.
   if (!laneBuffer)
-    laneBuffer = b.allocate(2 * b.getIsa().vectorBytes);
+    laneBuffer = b.allocate(maxVectorsAtOnce * 2 * b.getIsa().vectorBytes);
   b.forEach(index.lanes(), [&](const Index &lane) {
     b.storeAt(read(tensor, index.atLane(lane)), laneBuffer, lane);
   });

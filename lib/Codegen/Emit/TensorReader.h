@@ -16,6 +16,8 @@ namespace gcomp {
 class TensorReader {
 public:
   using Value = mlir::Value;
+  /// An index has at most the lanes of this many vectors.
+  static constexpr int64_t maxVectorsAtOnce = 4;
 
   TensorReader(LoopBuilder &b, ScalarEmitter &scalars, bool optimize)
       : b(b), scalars(scalars), optimize(optimize) {}
