@@ -20,7 +20,8 @@ import safetensors.numpy
 ROOT = Path(__file__).resolve().parent.parent
 BUILD = ROOT / "build"
 MAX_INPUT_BYTES = 6000
-LIMITS = [f"-max_len={MAX_INPUT_BYTES}", "-timeout=25", "-rss_limit_mb=2048"]
+# Folding constants up to its budget takes 2 s, and 20 times that instrumented.
+LIMITS = [f"-max_len={MAX_INPUT_BYTES}", "-timeout=120", "-rss_limit_mb=2048"]
 
 
 def split_cases(folder: Path) -> Iterator[bytes]:

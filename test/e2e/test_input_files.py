@@ -224,3 +224,13 @@ def test_schema_accepts_graphs_and_refuses_mistakes():
         validator.validate(generate(seed)[0].document)
     for old, new in [('"relu"', '"rleu"'), ('"value"', '"val"'), ('"x", "w"', '"x"')]:
         assert not validator.is_valid(json.loads(MLP.replace(old, new)))
+
+
+@pytest.mark.parametrize(
+    ("language", "flags", "y"),
+    [("json", ["--dim=batch=1"], [[5, 0, 0]]), ("mlir", [], [[5, -1, -5.5]])],
+)
+def test_examples_in_the_manual(build, tmp_path, language, flags, y):
+    page = (ROOT / "docs" / "graph-format.md").read_text()
+    (tmp_path / "graph").write_text(page.split(f"```{language}\n")[1].split("```")[0])
+    assert build(tmp_path / "graph", *flags).named([[1, 2]])["y"].tolist() == y
