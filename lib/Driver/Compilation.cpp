@@ -4,6 +4,7 @@
 
 #include "Diagnostics.h"
 #include "gcomp/Driver/OutputFiles.h"
+#include "gcomp/Support/Limits.h"
 #include "gcomp/Support/Remarks.h"
 #include "gcomp/Target/CNames.h"
 #include "gcomp/Transforms/Derivatives.h"
@@ -94,6 +95,15 @@ Error Compilation::import(bool keepNames) {
   if (Error error = model->load(load).moveInto(module))
     return error;
   interface = Interface::of(*module, options.name);
+  for (const Interface::Entry &entry : interface.entries) {
+    if (std::cmp_less_equal(entry.buffers.size(), limits::maxBuffers))
+      continue;
+    module->lookupSymbol(entry.name)->emitError()
+        << "'" << entry.name << "' has " << entry.buffers.size()
+        << " inputs and outputs, and the limit is " << limits::maxBuffers
+        << "; join some with 'concat', or keep fewer with --output";
+    return reportedError();
+  }
   if (printsAfter(importStep)) {
     llvm::errs() << "// -----// IR Dump After import //----- //\n";
     module->print(llvm::errs(), getDumpFlags());

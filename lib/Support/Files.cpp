@@ -112,7 +112,7 @@ Expected<MappedFile> WeightFiles::open(StringRef path) {
   MappedFile &file = mapped[real.native()];
   if (!file)
     if (Error failure = mapFile(name).moveInto(file))
-      return std::move(failure);
+      return failure;
   record(name);
   return file;
 }

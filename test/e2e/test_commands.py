@@ -39,6 +39,13 @@ def test_wrong_command_line(tmp_path, arguments, cause):
     assert not list(tmp_path.iterdir())
 
 
+def test_too_many_buffers(tmp_path):
+    g = Graph()
+    g.output(*[g.input("x", "f32[]")] * 4096)
+    result = gcomp(save(g, tmp_path / "m.json"), "-o", tmp_path / "m.o", status=1)
+    assert "has 4097 inputs and outputs, and the limit is 4096" in result.stderr
+
+
 def test_queries():
     assert re.fullmatch(r"gcomp \d+\.\d+\.\d+\n", gcomp("--version").stdout)
     assert gcomp("--print-include-dir").stdout == f"{INCLUDE_DIR.resolve()}\n"

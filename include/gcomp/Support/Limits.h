@@ -23,6 +23,8 @@ constexpr int64_t maxNesting = 512;
 /// Nodes in a model, those in bodies and functions included. A language model
 /// with its layers written out has tens of thousands.
 constexpr int64_t maxNodes = 1'000'000;
+/// Inputs and outputs of one entry. Each is a C parameter, and takes stack.
+constexpr int64_t maxBuffers = 4096;
 /// A JSON or MLIR file. Larger weights belong in files of their own.
 constexpr int64_t maxTextBytes = int64_t{1} << 30;
 /// Numbers, strings, keys, lists and objects in one JSON file, at 16 bytes.

@@ -5,6 +5,7 @@
 
 #include "gcomp/Support/Files.h"
 
+#include "mlir/IR/BuiltinAttributes.h"
 #include "mlir/IR/Location.h"
 
 namespace gcomp {

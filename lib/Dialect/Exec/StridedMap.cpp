@@ -2,6 +2,8 @@
 
 #include "gcomp/Dialect/Exec/StridedMap.h"
 
+#include "llvm/ADT/Sequence.h"
+
 using namespace llvm;
 using namespace gcomp::graph;
 

@@ -131,14 +131,14 @@ Expected<Type> TypeParser::parse(int64_t depth) {
     return expected(word.empty() ? "a type such as f32[2,3]" : "'('");
   SmallVector<Type> types;
   if (Error error = parseList(depth, types))
-    return std::move(error);
+    return error;
   if (word.empty())
     return TupleType::get(context, types);
   if (!take("->") || !take("("))
     return expected("'->' and the results in parentheses");
   SmallVector<Type> results;
   if (Error error = parseList(depth, results))
-    return std::move(error);
+    return error;
   return FunctionType::get(context, types, results);
 }
 

@@ -322,7 +322,7 @@ Expected<Flags> FlagParser::parse(const LoadOptions &options) {
     for (const std::string &text : flag.uses) {
       current = (flag.name + " " + text).str();
       if (Error error = (this->*flag.parse)(text))
-        return std::move(error);
+        return error;
     }
   }
   completeOutputs();

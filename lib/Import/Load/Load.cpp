@@ -175,9 +175,9 @@ static Expected<OwningOpRef<ModuleOp>> importOnce(Importer &importer,
     return usageError("--entry needs a function called 'main'");
   for (const Flags::State &state : flags.states)
     if (Error error = applyState(main, state))
-      return std::move(error);
+      return error;
   if (Error error = applyGradients(main, flags, options))
-    return std::move(error);
+    return error;
   return module;
 }
 
@@ -278,7 +278,7 @@ Expected<OwningOpRef<ModuleOp>> Model::load(const LoadOptions &options) {
     if (!whole)
       whole = ModuleOp::create(part->get().getLoc());
     if (Error error = addEntry(*whole, **part, name))
-      return std::move(error);
+      return error;
   }
   if (!options.keepNames)
     stripNames(*whole);

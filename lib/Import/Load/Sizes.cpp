@@ -83,7 +83,7 @@ Expected<Sizes> resolveSizes(Importer &importer, const ModelSummary &model,
     options.dims[name] = size;
   std::map<std::string, std::string> disputes;
   if (Error error = bindImpliedDims(model, options, disputes))
-    return std::move(error);
+    return error;
 
   std::set<std::string> neededInputs =
       importer.findNeededInputs(options.outputs);

@@ -148,7 +148,7 @@ Value Expansion::convolveAtOnce() {
   collectFilters({}, filters);
   int64_t rank = std::ssize(phases);
   SmallVector<Phase> first;
-  Shape shape(ArrayRef(phaseShape).drop_back());
+  Shape shape(ArrayRef<int64_t>(phaseShape).drop_back());
   shape.push_back(shapeOf(w)[0]);
   Shape perm = {0};
   for (int64_t axis = 0; axis < rank; ++axis) {

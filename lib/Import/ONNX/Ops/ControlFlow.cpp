@@ -395,7 +395,7 @@ static Shape readScanList(NodeBuilder &n, StringRef name, size_t count) {
 /// Scans `inputs`, which are `states` values and then those to slice.
 static Values scan(NodeBuilder &n, const Graph &body, const Values &inputs,
                    size_t states) {
-  Values sliced(ArrayRef(inputs).drop_front(states));
+  Values sliced(ArrayRef<Value>(inputs).drop_front(states));
   Shape axes = readScanList(n, "scan_input_axes", sliced.size());
   Shape backwards = readScanList(
       n, n.opset() < 9 ? "directions" : "scan_input_directions", sliced.size());
