@@ -78,7 +78,7 @@ def test_generator_reaches_every_op_and_type():
     ops = set(re.findall(r"^\| `(\w+)`", (ROOT / "docs/ops.md").read_text(), re.M))
     missing = {f"'op': '{op}'" for op in ops - {"grad"}}
     missing |= {f"'{element}[" for element in DTYPES}
-    for seed in range(400):
+    for seed in range(0, 800, 2):  # The large graphs are among the odd ones.
         text = str(generate(seed)[0].document)
         missing = {word for word in missing if word not in text}
         if not missing:

@@ -7,6 +7,7 @@ import numpy as np
 
 from .control_steps import CONTROL_STEPS, finish
 from .interpreter import interpret
+from .large_steps import LARGE_STEPS
 from .scope import World
 from .tensor_ops import Undecided
 from .tensor_steps import FAMILIES, binary, dynamic_block, gather_or_scatter
@@ -14,6 +15,8 @@ from .tensor_steps import FAMILIES, binary, dynamic_block, gather_or_scatter
 MAX_DEPTH = 3
 # Keeps a compile to a second or two.
 MAX_NAMES = 130
+# One seed in this many has a few large layers in place of many small steps.
+LARGE_EVERY = 10
 
 
 @dataclass
@@ -54,7 +57,7 @@ def check(expected, outputs):
             )
 
 
-def build(world):
+def build(world, large):
     random = world.random
     steps = dict(random.sample(sorted(FAMILIES["elementwise"].items(), key=name_of), 4))
     for family in random.sample(list(FAMILIES), random.choice([1, 2, 2, 3, 6])):
@@ -67,6 +70,10 @@ def build(world):
             0.5,
         )
 
+    if large:
+        steps, control = LARGE_STEPS, random.choice([0, 0, 0.2])
+        world.max_elements, world.one_type = 400_000, None
+
     def has_room():
         return int(world.graph.fresh_name()[1:]) < MAX_NAMES
 
@@ -74,7 +81,7 @@ def build(world):
         return random.choices(list(weights), list(weights.values()))[0]
 
     def grow(scope, count=None):
-        for _ in range(count or random.randint(1, 3)):
+        for _ in range(count or random.randint(1, 1 if large else 3)):
             if not has_room():
                 break
             if scope.depth < MAX_DEPTH and scope.chance(control):
@@ -90,7 +97,7 @@ def build(world):
                 scope.keep(x)
         return scope
 
-    root = grow(world.root, random.randint(6, 24))
+    root = grow(world.root, random.randint(1, 2) if large else random.randint(6, 24))
     # Most values that nothing uses become outputs, and so do a few others.
     used = {x for node in root.body.data["nodes"] for x in node["inputs"]}
     outputs = [x for x in root.tensors if root.chance(0.06 if x in used else 0.9)]
@@ -114,7 +121,7 @@ def generate(seed):
     for attempt in itertools.count():
         try:
             with np.errstate(all="ignore"):
-                case = build(World(f"{seed}.{attempt}"))
+                case = build(World(f"{seed}.{attempt}"), seed % LARGE_EVERY == 9)
             expected = case.expect()
         except Undecided:
             continue

@@ -1,0 +1,68 @@
+"""Chains of layers whose tensors outgrow a core's cache, so that they are blocked."""
+
+import math
+
+from .bounded import is_float
+from .tensor_steps import binary, network, unary
+
+ROWS = [96, 144, 192, 250, 288, 384, 480, 577, 768]
+NARROW = [8, 16, 24, 33, 48, 64]
+WIDE = [384, 500, 512, 768, 1031, 1536]
+
+
+def dense(s, x, width):
+    dtype, depth = s[x].dtype, s[x].shape[-1]
+    w = s.world.data(dtype, [depth, width]) / 2 ** (depth.bit_length() - 2)
+    y = s.add("matmul", x, s.given(w.astype(dtype), constant=0.85))
+    return (
+        s.add("add", y, s.fresh(dtype, [width], constant=0.9)) if s.chance(0.6) else y
+    )
+
+
+def disturb(s, x):
+    """Sometimes another op, another user, or another order of the rows."""
+    if s.chance(0.1):
+        s.keep(x)
+    if s.chance(0.1):
+        shape = list(s[x].shape)
+        starts, steps = [0] * len(shape), [1] * len(shape)
+        starts[-2], steps[-2] = shape[-2] - 1, -1
+        return s.add("slice", x, starts=starts, shape=shape, steps=steps)
+    if s.chance(0.3):
+        changed = s.random.choice([unary, binary])(s, x)
+        return changed if s[changed].shape == s[x].shape else x
+    return x
+
+
+def feed_forward(s):
+    batch = s.random.choice([[], [], [2], [3]])
+    rows = s.random.choice(ROWS) // math.prod(batch)
+    first = x = s.fresh(s.dtype(is_float), [*batch, rows, s.random.choice(NARROW)], 0)
+    for _ in range(s.random.randint(1, 2)):
+        x = disturb(s, dense(s, x, s.random.choice(WIDE)))
+        if s.chance(0.3):
+            x = s.add("sub", x, s.add("reduce_mean", x, axes=[-1], keepdims=True))
+        x = disturb(s, dense(s, x, s[first].shape[-1]))
+        x = s.add("add", x, first) if s.chance(0.5) else x
+    return x
+
+
+def multi_head_attention(s):
+    batch, heads = s.random.choice([1, 1, 2]), s.random.choice([2, 3, 6, 12])
+    rows = s.random.choice([n for n in ROWS if batch * heads * n * n < 600_000])
+    depth = s.random.choice(NARROW[:4])
+    x = s.fresh(s.dtype(is_float), [batch, rows, heads * depth], constant=0)
+
+    def split(perm):
+        projected = dense(s, x, heads * depth)
+        shaped = s.add("reshape", projected, shape=[batch, rows, heads, depth])
+        return s.add("transpose", shaped, perm=perm)
+
+    scores = s.add("matmul", split([0, 2, 1, 3]), split([0, 2, 3, 1]))
+    weights = disturb(s, s.add("softmax", disturb(s, s.add("mul", scores, 0.25))))
+    mixed = s.add("matmul", weights, split([0, 2, 1, 3]))
+    merged = s.add("transpose", mixed, perm=[0, 2, 1, 3])
+    return s.add("reshape", merged, shape=list(s[x].shape))
+
+
+LARGE_STEPS = {feed_forward: 3, multi_head_attention: 2, network: 2}
