@@ -145,6 +145,8 @@ class OnnxRuntime(Runner):
 
 class OpenVino(Runner):
     def __init__(self, case: Case, threads: int) -> None:
+        # Without this module, OpenVINO sends no usage reports.
+        sys.modules["openvino_telemetry"] = None  # type: ignore[assignment]
         import openvino as ov
 
         settings = {

@@ -245,13 +245,15 @@ void TileEmitter::emit() {
     b.withPart(number, tiling.tiles, 1, [&](const Index &tile, int64_t) {
       auto [line, part] =
           b.divide(tile, divideCeilSigned(tiling.line, tiling.rows));
-      b.withPart(at[2], n, tiling.columns, [&](Index column, int64_t columns) {
-        b.withPart(
-            part, tiling.line, tiling.rows, [&](Index row, int64_t rows) {
-              emitTile({at[0], line * tiling.line + row, column, rows, columns},
-                       at[3]);
-            });
-      });
+      b.withPart(at[2], n, tiling.columns,
+                 [&](const Index &column, int64_t columns) {
+                   b.withPart(part, tiling.line, tiling.rows,
+                              [&](const Index &row, int64_t rows) {
+                                emitTile({at[0], line * tiling.line + row,
+                                          column, rows, columns},
+                                         at[3]);
+                              });
+                 });
     });
   });
 }
