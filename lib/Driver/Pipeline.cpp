@@ -28,6 +28,7 @@ void addStagePasses(OpPassManager &passes, Stage stage,
                     const CompileOptions &options, Isa isa) {
   ControlFlowOptions controlFlow = options.controlFlow;
   controlFlow.unroll &= options.optimize;
+  controlFlow.optimize = options.optimize;
   CodegenOptions codegen{.isa = isa,
                          .optimize = options.optimize,
                          .fusion = options.fusion && options.optimize,
@@ -43,7 +44,7 @@ void addStagePasses(OpPassManager &passes, Stage stage,
     // -O0 needs it: the emitters know convolutions with channels last only.
     passes.addPass(createAssignLayouts({options.optimize}));
     // Folds the transposes that have landed on constants.
-    passes.addPass(createSimplify());
+    passes.addPass(createSimplify({options.optimize}));
     addKernelPasses(passes, codegen);
     return;
   case Stage::Emit:

@@ -21,8 +21,8 @@ struct ControlFlowOptions {
   bool unroll = true;
   /// False for --no-prune-before-inline.
   bool pruneBeforeInline = true;
-  /// False leaves tensor ops as they were written.
-  bool simplify = true;
+  /// False for -O0, where `simplify` does little but fold constants.
+  bool optimize = true;
 };
 
 /// Adds all that lies between import and `assign-layouts` to a module's passes:

@@ -90,7 +90,6 @@ def UnrollAndInlinePass : ControlFlowPass<"unroll-and-inline"> {
     Option<"unroll", "unroll", "bool", "true", "If false, unroll nothing">,
     Option<"pruneFirst", "prune-first", "bool", "true",
            "As for function-prune-then-inline">,
-    Option<"simplify", "simplify", "bool", "true",
-           "If false, leave tensor ops as they are">
+    Option<"optimize", "optimize", "bool", "true", "As for simplify">
   ];
 }

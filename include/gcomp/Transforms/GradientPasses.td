@@ -20,8 +20,8 @@ def Differentiate : Pass<"differentiate", "::mlir::ModuleOp"> {
   let options = [
     Option<"pruneFirst", "prune-first", "bool", "true",
            "As for function-prune-then-inline">,
-    Option<"simplify", "simplify", "bool", "true",
-           "Simplify each callee first, which folds its batch norms">
+    Option<"optimize", "optimize", "bool", "true",
+           "As for simplify, which runs on each callee first">
   ];
   let dependentDialects = ["::gcomp::graph::GraphDialect"];
 }

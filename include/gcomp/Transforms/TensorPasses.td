@@ -17,7 +17,15 @@ def Simplify : Pass<"simplify", "::mlir::ModuleOp"> {
     Nothing is merged or moved across a `grad_mode` or a closure. While the
     module holds a `grad_mode`, identities are not applied either, since `x * 1`
     computed with the mode off is a constant and `x` is not.
+
+    Without `optimize`, as at -O0, it folds constants and removes dead ops. All
+    else applies only to integer and boolean results of up to 64 elements, which
+    may decide a branch or a trip count.
   }];
+  let options = [
+    Option<"optimize", "optimize", "bool", "true",
+           "If false, leave the arithmetic as it was written">
+  ];
   let dependentDialects = ["::gcomp::graph::GraphDialect"];
 }
 

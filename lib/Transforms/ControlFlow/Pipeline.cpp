@@ -18,11 +18,11 @@ void addControlFlowPasses(OpPassManager &passes,
   // Gradients come before unrolling, so that a loop is differentiated once.
   // Their closures are lifted like any other.
   passes.addPass(
-      createDifferentiate({options.pruneBeforeInline, options.simplify}));
+      createDifferentiate({options.pruneBeforeInline, options.optimize}));
   passes.addPass(createLiftClosuresPass());
   passes.addPass(
       createUnrollAndInlinePass({options.unrollBudget, options.unroll,
-                                 options.pruneBeforeInline, options.simplify}));
+                                 options.pruneBeforeInline, options.optimize}));
 }
 
 } // namespace gcomp

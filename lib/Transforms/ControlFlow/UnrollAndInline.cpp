@@ -43,8 +43,7 @@ struct UnrollAndInline : impl::UnrollAndInlinePassBase<UnrollAndInline> {
     if (unroll)
       round.addPass(createLoopUnrollBudgetPass({budget, /*explain=*/false}));
     round.addPass(createFunctionPruneThenInlinePass({pruneFirst}));
-    if (simplify)
-      round.addPass(createSimplify());
+    round.addPass(createSimplify({optimize}));
 
     std::optional<llvm::hash_code> before = summarize(module);
     for (int i = 0; i < maxRounds; ++i) {

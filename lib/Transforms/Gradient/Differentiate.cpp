@@ -137,8 +137,7 @@ struct DifferentiatePass : impl::DifferentiateBase<DifferentiatePass> {
 LogicalResult DifferentiatePass::prepare() {
   OpPassManager passes(ModuleOp::getOperationName());
   passes.addPass(createFunctionPruneThenInlinePass({pruneFirst}));
-  if (simplify)
-    passes.addPass(createSimplify());
+  passes.addPass(createSimplify({optimize}));
   return runPipeline(passes, getOperation());
 }
 

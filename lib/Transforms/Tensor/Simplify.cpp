@@ -29,6 +29,15 @@ static bool isTensorOp(Operation *op) {
           isa<GraphDialect>(op->getDialect()));
 }
 
+/// Sizes, counters and conditions are no larger than this.
+constexpr int64_t maxControlElements = 64;
+
+/// Whether rewriting `op` may reveal a constant condition or trip count.
+static bool mayDecideControl(Operation *op) {
+  Value result = op->getResult(0);
+  return !isFloat(elementOf(result)) && countOf(result) <= maxControlElements;
+}
+
 static bool canFail(Operation *op) {
   if (isa<DivOp, RemOp>(op))
     return !isFloat(elementOf(op->getResult(0))) &&
@@ -73,8 +82,8 @@ struct EqualOps : llvm::DenseMapInfo<Operation *> {
 
 class Sweep {
 public:
-  Sweep(ConstantFolder &constants, bool applyRules)
-      : constants(constants), applyRules(applyRules) {}
+  Sweep(ConstantFolder &constants, bool applyRules, bool optimize)
+      : constants(constants), applyRules(applyRules), optimize(optimize) {}
 
   void run(Operation *parent);
   bool changed = false;
@@ -82,17 +91,24 @@ public:
 private:
   /// Gives the op to visit next.
   Operation *visit(Operation *op);
+  /// Whether `op` is open to more than constant folding.
+  bool mayChange(Operation *op) const {
+    return optimize || isa<ConstantOp>(op) || mayDecideControl(op);
+  }
   Value rewrite(GraphBuilder &b, Operation *op);
   Operation *findEqual(Operation *op);
   void replace(Operation *op, Value value);
 
   ConstantFolder &constants;
   bool applyRules;
+  bool optimize;
   /// The tensor ops that were visited and kept, for each open block.
   llvm::DenseMap<Block *, llvm::DenseSet<Operation *, EqualOps>> kept;
 };
 
 struct SimplifyPass : impl::SimplifyBase<SimplifyPass> {
+  using Base::Base;
+
   void runOnOperation() override;
 };
 
@@ -112,11 +128,12 @@ Value Sweep::rewrite(GraphBuilder &b, Operation *op) {
   if (isa<ConstantOp>(op))
     return nullptr;
   Value value = constants.fold(b, op);
-  if (!value && applyRules)
-    value = simplifyElementwise(b, op);
-  if (!value && applyRules)
+  if (value || !applyRules || !mayChange(op))
+    return value;
+  value = simplifyElementwise(b, op);
+  if (!value)
     value = simplifyMovement(b, op);
-  if (!value && applyRules)
+  if (!value)
     value = foldIntoWeights(b, op, constants);
   return value;
 }
@@ -174,6 +191,8 @@ Operation *Sweep::visit(Operation *op) {
     return next;
   }
 
+  if (!mayChange(op))
+    return next;
   hoist(op);
   if (Operation *equal = findEqual(op))
     replace(op, equal->getResult(0));
@@ -191,7 +210,7 @@ void SimplifyPass::runOnOperation() {
   constants.eraseDeadOps(module);
   // A rule that needs a sole user may apply only once later ops have merged.
   for (int round = 0; round < 2; ++round) {
-    Sweep sweep(constants, !hasModes);
+    Sweep sweep(constants, !hasModes, optimize);
     sweep.run(module);
     if (!sweep.changed)
       break;
