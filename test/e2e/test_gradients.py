@@ -174,6 +174,51 @@ def test_unbounded_loop_off_the_path_and_asserts_stay(build):
     assert model.status(200) == ERROR_ASSERT
 
 
+@pytest.mark.parametrize("flags", [[], ["-O0"]])
+def test_unbounded_loops_with_the_mode_off(build, flags):
+    def halve_while_large(b, v):
+        cond, body = b.body(), b.body()
+        cond.output(cond.gt(cond.input(None, "f32[]"), 1))
+        body.output(body.mul(body.input(None, "f32[]"), 0.5))
+        return b.while_(v, cond=cond, body=body)
+
+    def halve_count_times(b, v):
+        body = b.body()
+        body.input(None, "i64[]")
+        body.output(body.mul(body.input(None, "f32[]"), 0.5))
+        return b.for_(count, v, body=body)
+
+    def scaled_by(loop):
+        return lambda b, v: b.mul(v, mode(b, False, lambda off: loop(off, v)))
+
+    g = Graph()
+    x, count = g.input("x", "f32[]"), g.input("count", "i64[]")
+    for loop in (halve_while_large, halve_count_times):
+        g.output(gradient_of(g, x, "f32[]", scaled_by(loop)))
+    model = build(g, *flags)
+    assert model(6, 2) == [0.75, 1.5]
+    # With no trip, no op computes the result: it is x itself.
+    assert model(0.5, 0) == [1, 1]
+
+
+@pytest.mark.parametrize("flags", [[], ["-O0"]])
+def test_select_hides_an_infinite_slope_behind_a_broadcast(build, flags):
+    g = Graph()
+    x, squares = g.input("x", "f32[2,3]"), g.input("squares", "f32[2,1]")
+    unit = g.div(x, g.sqrt(squares))
+    g.output(g.select(g.gt(squares, 0), unit, 0, outputs="y"))
+    model = build(g, "--grad", "y=squares", *flags)
+    _, slope = model([[0, 0, 0], [2, 0, 0]], [[0], [4]])
+    assert slope.tolist() == [[0], [-0.125]]
+
+
+def test_zeroth_power_is_flat_at_tiny_bases(build):
+    g = Graph()
+    g.output(g.pow(g.input("x", "f32[4]"), g.input("n", "f32[]"), outputs="y"))
+    _, slope = build(g, "--grad", "y=x")([0, 1e-40, -1e-40, 3], 0)
+    assert slope.tolist() == [0, 0, 0, 0]
+
+
 @pytest.mark.parametrize("flags", [[], ["--no-unroll"]])
 def test_grad_and_jacobian_flags(build, flags):
     rng = np.random.default_rng(1)

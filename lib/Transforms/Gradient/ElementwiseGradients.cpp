@@ -4,6 +4,7 @@
 
 #include "gcomp/Dialect/Graph/ElementwiseOps.h"
 
+#include <limits>
 #include <numbers>
 
 using namespace mlir;
@@ -74,8 +75,11 @@ static Value powGradient(GraphBuilder &b, Value base, Value exponent, Value y,
                          bool ofBase, Value g) {
   // The general forms give 0 * inf at a base of 0, where the slope is 0.
   if (ofBase) {
-    Value isFlat = b.both(b.eq(exponent, 0), b.eq(base, 0));
     Value lower = b.binary(ScalarOp::Pow, base, b.sub(exponent, 1));
+    // The reciprocal of a subnormal base overflows too.
+    Value isFlat = b.both(b.eq(exponent, 0),
+                          b.eq(b.unary(ScalarOp::Abs, lower),
+                               std::numeric_limits<double>::infinity()));
     return b.select(isFlat, 0, b.mul(g, b.mul(exponent, lower)));
   }
   Value isFlat = b.both(b.eq(base, 0), b.ge(exponent, 0));
@@ -139,13 +143,34 @@ static Value maskedPartial(GraphBuilder &b, ElementwiseOp op, unsigned position,
   return result;
 }
 
-Value sumToShape(GraphBuilder &b, Value g, ArrayRef<int64_t> shape) {
+static Value sumRepeats(GraphBuilder &b, Value g, ArrayRef<int64_t> shape) {
   int64_t added = rankOf(g) - std::ssize(shape);
   Shape axes;
   for (int64_t axis = 0; axis < rankOf(g); ++axis)
     if (shapeOf(g)[axis] != (axis < added ? 1 : shape[axis - added]))
       axes.push_back(axis);
   return b.reshape(b.sum(g, axes, /*keepdims=*/true), shape);
+}
+
+// A mask that is the same for all terms of a sum stays outside it, where
+// maskedPartial() finds it.
+Value sumToShape(GraphBuilder &b, Value g, ArrayRef<int64_t> shape) {
+  if (b.failed() || shapeOf(g) == shape)
+    return g;
+  SmallVector<Masked, maxMasks> masks;
+  Value inner = g;
+  for (size_t depth = 0; depth < maxMasks; ++depth) {
+    std::optional<Masked> mask = Masked::match(inner);
+    if (!mask)
+      break;
+    if (broadcastShapes(shapeOf(mask->cond), shape) == Shape(shape))
+      masks.push_back(*mask);
+    inner = mask->value;
+  }
+  Value sum = sumRepeats(b, g, shape);
+  for (const Masked &mask : llvm::reverse(masks))
+    sum = mask.applyTo(b, sum);
+  return sum;
 }
 
 bool differentiateElementwise(Adjoints &adjoints, Operation *op, Value g) {

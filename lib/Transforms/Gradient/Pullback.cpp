@@ -43,6 +43,7 @@ private:
   LogicalResult visit(Adjoints &adjoints, Operation *op);
   LogicalResult visitBranches(Adjoints &adjoints, Operation *op);
   LogicalResult visitLoop(Adjoints &adjoints, Operation *op);
+  void visitInertLoop(Adjoints &adjoints, Operation *op);
   ForOp convertToFor(WhileOp loop, int64_t trips);
   SmallVector<Value> saveCarried(ForOp &loop, int64_t trips);
   Value replayTrip(Operation *first, ValueRange inputs,
@@ -319,7 +320,31 @@ static FailureOr<int64_t> requireTrips(Operation *loop) {
                   "mode off";
 }
 
+/// A loop whose body gives only constants, as it does with grad mode off. It
+/// needs no trip count: gradients pass only if there was no trip at all.
+void Backward::visitInertLoop(Adjoints &adjoints, Operation *op) {
+  SmallVector<Value> firsts = op->getOperands().take_back(op->getNumResults());
+  SmallVector<Value> gradients = llvm::map_to_vector(
+      op->getResults(), [&](Value result) { return adjoints.take(result); });
+  GraphBuilder before(op);
+  Value no = before.splat(b.getI1Type(), {}, 0);
+  Value yes = before.splat(b.getI1Type(), {}, 1);
+  for (Region &region : op->getRegions())
+    region.addArgument(no.getType(), op->getLoc());
+  appendOutputs(op->getRegions().back(), yes);
+  Value hasRun = addResults(op, no.getType(), no).front();
+  for (size_t i = 0; i < firsts.size(); ++i)
+    if (gradients[i])
+      adjoints.add(firsts[i],
+                   [&] { return b.select(hasRun, 0, gradients[i]); });
+}
+
 LogicalResult Backward::visitLoop(Adjoints &adjoints, Operation *op) {
+  if (llvm::none_of(terminatorOf(op->getRegions().back())->getOperands(),
+                    [&](Value next) { return active.contains(next); })) {
+    visitInertLoop(adjoints, op);
+    return success();
+  }
   FailureOr<int64_t> trips = requireTrips(op);
   if (failed(trips))
     return failure();
