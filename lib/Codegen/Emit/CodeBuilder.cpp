@@ -57,13 +57,17 @@ Value CodeBuilder::fromBits(Type type, uint64_t bits) {
     value = FloatAttr::get(type, APFloat(format.getFloatSemantics(), pattern));
   else
     value = IntegerAttr::get(type, pattern);
-  Value &constant = constants[value];
-  if (!constant) {
+  return constant(value);
+}
+
+Value CodeBuilder::constant(TypedAttr value) {
+  Value &known = constants[value];
+  if (!known) {
     OpBuilder::InsertionGuard guard(builder);
     builder.setInsertionPointToStart(entry);
-    constant = arith::ConstantOp::create(builder, value);
+    known = arith::ConstantOp::create(builder, value);
   }
-  return constant;
+  return known;
 }
 
 Value CodeBuilder::number(Type type, double value) {
@@ -241,14 +245,7 @@ Value CodeBuilder::splat(Value x, int64_t lanes) {
   auto scalar = x.getDefiningOp<arith::ConstantOp>();
   if (!scalar)
     return vector::BroadcastOp::create(builder, type, x);
-  auto value = DenseElementsAttr::get(type, Attribute(scalar.getValue()));
-  Value &constant = constants[value];
-  if (!constant) {
-    OpBuilder::InsertionGuard guard(builder);
-    builder.setInsertionPointToStart(entry);
-    constant = arith::ConstantOp::create(builder, value);
-  }
-  return constant;
+  return constant(DenseElementsAttr::get(type, Attribute(scalar.getValue())));
 }
 
 Value CodeBuilder::extract(Value x, Value lane) {
@@ -307,7 +304,7 @@ Value CodeBuilder::tailMask(int64_t lanes) {
     return {};
   SmallVector<bool> flags(llvm::PowerOf2Ceil(lanes), false);
   std::fill_n(flags.begin(), lanes, true);
-  return arith::ConstantOp::create(builder, builder.getBoolVectorAttr(flags));
+  return constant(builder.getBoolVectorAttr(flags));
 }
 
 Value CodeBuilder::load(Value pointer, Type type, int64_t lanes) {

@@ -107,6 +107,8 @@ public:
   void returnValue(Value value);
 
 private:
+  /// Each constant is made once, at the start of the function.
+  Value constant(mlir::TypedAttr value);
   /// The operands as values of one type.
   Values unify(llvm::ArrayRef<Operand> operands);
   template <typename FloatOp, typename IntOp>
