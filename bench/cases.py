@@ -28,11 +28,17 @@ def fix_shapes(path: Path, inputs: Tensors) -> None:
         dims = declared.type.tensor_type.shape.dim
         for dim, size in zip(dims, inputs[declared.name].shape, strict=True):
             dim.dim_value = size
-    onnx.save(model, path)
+    # Sizes that the exporter left open further on would hide these from a peer.
+    del model.graph.value_info[:]
+    for declared in model.graph.output:
+        for dim in declared.type.tensor_type.shape.dim:
+            dim.ClearField("dim_param")
+    onnx.save(onnx.shape_inference.infer_shapes(model, data_prop=True), path)
 
 
 def prepare(name: str, workload: Workload) -> Case:
-    recipe = Path(__file__).with_name("workloads.py").read_bytes()
+    here = Path(__file__)
+    recipe = here.read_bytes() + here.with_name("workloads.py").read_bytes()
     folder = CACHE / name
     marker = folder / hashlib.sha256(recipe).hexdigest()
     model, saved = folder / "model.onnx", folder / "inputs.npz"

@@ -6,6 +6,8 @@ from pathlib import Path
 from suites import REFERENCE, Row
 from timing import Timing
 
+UNITS = [(1e9, "GB"), (1e6, "MB"), (1e3, "kB"), (1, "B")]
+
 
 def table(header: list[str], rows: Iterable[list[str]]) -> str:
     lines = [header, ["---", *["---:"] * (len(header) - 1)], *rows]
@@ -18,8 +20,9 @@ def duration(timing: Timing) -> str:
     return f"{timing.median * scale:.3g} {unit} ±{spread:.0%}"
 
 
-def megabytes(count: int) -> str:
-    return f"{count / 1e6:.3g} MB" if count >= 1e6 else f"{count / 1e3:.3g} kB"
+def size(count: int) -> str:
+    scale, unit = next((s, u) for s, u in UNITS if count >= s)
+    return f"{count / scale:.3g} {unit}"
 
 
 def speed_table(rows: list[Row], peers: list[str]) -> str:
@@ -39,6 +42,13 @@ def speed_table(rows: list[Row], peers: list[str]) -> str:
     return table(header, map(cells, rows)) + f"\nThe limit: {limit:.0f} GFLOP/s.\n"
 
 
+def share_line(row: Row) -> str:
+    return (
+        f"{row.workload.title}: {duration(row.timings['gcomp'])}, which is "
+        f"{row.share_of_limit:.0%} of the limit of {row.limit / 1e9:.0f} GFLOP/s.\n"
+    )
+
+
 def compile_table(rows: list[Row]) -> str:
     def cells(row: Row) -> list[str]:
         ours, theirs = row.compile_costs["gcomp"], row.compile_costs.get("IREE")
@@ -46,9 +56,9 @@ def compile_table(rows: list[Row]) -> str:
             row.workload.title,
             f"{ours.seconds:.1f} s",
             f"{theirs.seconds:.1f} s" if theirs else "",
-            megabytes(ours.peak_bytes),
-            megabytes(row.object_bytes),
-            megabytes(row.workspace_bytes),
+            size(ours.peak_bytes),
+            size(row.object_bytes),
+            size(row.workspace_bytes),
         ]
 
     header = ["Model", "gcomp", "IREE", "Peak memory", "Object", "Workspace"]

@@ -50,7 +50,7 @@ def main() -> None:
         show("Two threads", report.threads_table(rows))
     if "avx2" in wanted and "mlp" in names and platform.machine() == "x86_64":
         row = suites.one_thread("mlp", rounds, [], "x86-64-v3")
-        show("With --cpu x86-64-v3", report.speed_table([row], []))
+        show("With --cpu x86-64-v3", report.share_line(row))
     differentiable = [name for name in names if WORKLOADS[name].module]
     if "gradient" in wanted and differentiable:
         rows = [suites.gradient(name, rounds) for name in differentiable]

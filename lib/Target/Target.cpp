@@ -7,6 +7,7 @@
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/MC/MCSubtargetInfo.h"
 #include "llvm/MC/TargetRegistry.h"
+#include "llvm/Support/CommandLine.h"
 #include "llvm/Support/TargetSelect.h"
 #include "llvm/Target/TargetMachine.h"
 #include "llvm/Target/TargetOptions.h"
@@ -15,7 +16,18 @@
 
 using namespace llvm;
 
+/// With more constants in a loop than registers, the allocator splits their
+/// live ranges, and may rotate them through all the registers on each trip.
+/// This makes it load a constant again instead. LLVM has only a global switch
+/// for that.
+static void preferReloadingConstants() {
+  cl::Option *limit = cl::getRegisteredOptions().lookup("huge-size-for-split");
+  if (limit && limit->getNumOccurrences() == 0)
+    limit->addOccurrence(0, limit->ArgStr, "0");
+}
+
 static const llvm::Target &getBackend(const Triple &triple) {
+  preferReloadingConstants();
   if (triple.isX86()) {
     LLVMInitializeX86TargetInfo();
     LLVMInitializeX86Target();

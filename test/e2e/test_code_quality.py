@@ -140,3 +140,20 @@ def test_workspace_is_close_to_the_largest_live_set(tmp_path, shape):
     )
     workspace = int(execute(*link(tmp_path, tmp_path / "main.c")).stdout)
     assert workspace <= 1.25 * live_bytes
+
+
+def test_constants_are_not_rotated_through_the_registers(tmp_path):
+    """This row needs more constants than AVX-512 has registers."""
+    g = Graph()
+    x, s = g.input("x", "f32[64,768]"), g.input("s", "f32[64,768]")
+    gelu = g.mul(g.mul(x, g.add(g.erf(g.div(x, 1.4142135)), 1)), 0.5)
+    gated = g.add(g.mul(gelu, g.sigmoid(s)), s)
+    centred = g.sub(gated, g.reduce_mean(gated, axes=[1], keepdims=True))
+    variance = g.reduce_mean(g.mul(centred, centred), axes=[1], keepdims=True)
+    g.output(g.div(centred, g.sqrt(g.add(variance, 1e-5))))
+    assembly = tmp_path / "model.s"
+    flags = ["--target", "x86_64-linux-gnu", "--cpu", "znver5", "-o", assembly]
+    gcomp(save(g, tmp_path / "model.json"), *flags)
+    text = assembly.read_text()
+    assert "%zmm31" in text
+    assert len(re.findall(r"vmovaps\s+%zmm\d+, %zmm", text)) < 16

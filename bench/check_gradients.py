@@ -90,15 +90,12 @@ def adopt_relu_sides(model: Any, outputs: list[Any], flips: list[int]) -> None:
             module.register_forward_hook(gate)
 
 
-def check(name: str, gcomp: str, folder: Path) -> bool:
-    case = CASES[name]
-    torch.manual_seed(0)
-    model = case.build().eval().to(case.dtype)
-    x = torch.randn(case.shape).to(case.dtype).requires_grad_()
-    path = folder / "model.onnx"
-    torch.onnx.export(
-        model, (x,), path, input_names=["x"], output_names=["y"], dynamo=False
-    )
+def differentiate_both(
+    model: Any, x: Any, path: Path, gcomp: str, folder: Path, jacobian: bool = False
+) -> tuple[Any, Any, int]:
+    """gcomp's derivative of the export at `path`, PyTorch's of `model`, and how
+    many ReLU inputs fell on different sides of 0. Leaves hooks on `model`.
+    """
     np.save(folder / "x.npy", x.detach().numpy())
 
     # Each ReLU's result becomes an output of a copy, under a plain name.
@@ -108,7 +105,7 @@ def check(name: str, gcomp: str, folder: Path) -> bool:
     for i, relu in enumerate(relus):
         graph.graph.node.append(onnx.helper.make_node("Identity", [relu], [f"relu{i}"]))
         command.append(f"--output=relu{i}")
-    command += ["--jacobian" if case.jacobian else "--grad", "y=x", f"--save={folder}"]
+    command += ["--jacobian" if jacobian else "--grad", "y=x", f"--save={folder}"]
     subprocess.run(
         command, input=graph.SerializeToString(), check=True, stdout=subprocess.DEVNULL
     )
@@ -116,15 +113,30 @@ def check(name: str, gcomp: str, folder: Path) -> bool:
     flips: list[int] = []
     outputs = [np.load(folder / f"relu{i}.npy") for i in range(len(relus))]
     adopt_relu_sides(model, outputs, flips)
-    if case.jacobian:
+    if jacobian:
         found = np.load(folder / "jy_dx.npy")
         expected = torch.autograd.functional.jacobian(model, x).numpy()
     else:
         found = np.load(folder / "dy_dx.npy")
         expected = torch.autograd.grad(model(x).sum(), x)[0].numpy()
+    return found, expected, sum(flips)
+
+
+def check(name: str, gcomp: str, folder: Path) -> bool:
+    case = CASES[name]
+    torch.manual_seed(0)
+    model = case.build().eval().to(case.dtype)
+    x = torch.randn(case.shape).to(case.dtype).requires_grad_()
+    path = folder / "model.onnx"
+    torch.onnx.export(
+        model, (x,), path, input_names=["x"], output_names=["y"], dynamo=False
+    )
+    found, expected, flips = differentiate_both(
+        model, x, path, gcomp, folder, case.jacobian
+    )
     error = np.abs(found - expected).max() / np.abs(expected).max()
     passed = bool(found.shape == expected.shape and error <= TOLERANCE)
-    note = f" ({sum(flips)} ReLU input(s) within rounding of 0)" if any(flips) else ""
+    note = f" ({flips} ReLU input(s) within rounding of 0)" if flips else ""
     print(f"{name:16} {error:.1e} {'ok' if passed else 'FAILED'}{note}")
     return passed
 
