@@ -1,6 +1,7 @@
 """Control flow keeps objects small, and what would explode is refused."""
 
 import re
+import resource
 
 import numpy as np
 import pytest
@@ -164,6 +165,16 @@ def test_closures_nest_deeply_up_to_a_limit(build, tmp_path):
     assert_array_equal(build(closure_chain(1000))(X), [X + 1])
     assert "more than 10000000 values in all" in refusal(closure_chain(2000), tmp_path)
     assert "nest more than 2048 deep" in refusal(closure_chain(3000), tmp_path)
+
+
+def test_deep_nesting_does_not_depend_on_the_stack_limit(tmp_path):
+    def limit_stack():
+        _, hard = resource.getrlimit(resource.RLIMIT_STACK)
+        resource.setrlimit(resource.RLIMIT_STACK, (512 << 10, hard))
+
+    source = save(closure_chain(3000), tmp_path / "deep.json")
+    result = gcomp(source, "-o", tmp_path / "deep.o", status=1, preexec_fn=limit_stack)
+    assert "nest more than 2048 deep" in result.stderr
 
 
 def test_recursion_shows_the_cycle(tmp_path):

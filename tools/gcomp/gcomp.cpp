@@ -12,6 +12,7 @@
 #include <CLI/Formatter.hpp>
 
 #include <csignal>
+#include <sys/resource.h>
 #include <unistd.h>
 
 using namespace gcomp;
@@ -252,7 +253,20 @@ static ExitStatus execute(int argc, char **argv) {
   _exit(static_cast<int>(ExitStatus::Failed));
 }
 
+/// Passes recurse into calls and bodies, up to the limits on nesting. That must
+/// fit whatever the shell's limit is, and however large this build's frames
+/// are.
+static void growStackLimit() {
+  constexpr rlim_t stackBytes = rlim_t{64} << 20;
+  rlimit limit{};
+  if (getrlimit(RLIMIT_STACK, &limit) != 0 || limit.rlim_cur >= stackBytes)
+    return;
+  limit.rlim_cur = std::min(stackBytes, limit.rlim_max);
+  setrlimit(RLIMIT_STACK, &limit);
+}
+
 int main(int argc, char **argv) {
+  growStackLimit();
   // Past a file size limit, writing then fails as it does on a full disk.
   std::signal(SIGXFSZ, SIG_IGN);
   std::set_new_handler(exitOutOfMemory);
