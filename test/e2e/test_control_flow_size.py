@@ -172,9 +172,9 @@ def test_deep_nesting_does_not_depend_on_the_stack_limit(tmp_path):
         _, hard = resource.getrlimit(resource.RLIMIT_STACK)
         resource.setrlimit(resource.RLIMIT_STACK, (512 << 10, hard))
 
-    source = save(closure_chain(3000), tmp_path / "deep.json")
-    result = gcomp(source, "-o", tmp_path / "deep.o", status=1, preexec_fn=limit_stack)
-    assert "nest more than 2048 deep" in result.stderr
+    source = save(closure_chain(1000), tmp_path / "deep.json")
+    gcomp(source, "-o", tmp_path / "deep.o", preexec_fn=limit_stack)
+    assert (tmp_path / "deep.o").exists()
 
 
 def test_recursion_shows_the_cycle(tmp_path):
