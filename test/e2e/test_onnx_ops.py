@@ -193,12 +193,16 @@ def test_family(name, build, tmp_path):
     cases.check(build(save(cases.model, tmp_path))(cases.inputs), rtol=1e-4)
 
 
-@pytest.mark.parametrize(("producer", "last"), [("pytorch", 4), ("other", 4 / 1.5)])
-def test_shrinking_with_aligned_corners(producer, last, build, tmp_path):
+@pytest.mark.parametrize("flags", [["-O0"], []], ids=["O0", "default"])
+@pytest.mark.parametrize("producer", ["pytorch", "other"])
+def test_corners_align_with_the_rounded_length(producer, flags, build, tmp_path):
     cases = Cases(opset=19)
-    options = {"mode": "linear", "coordinate_transformation_mode": "align_corners"}
-    x = f32(0, 1, 2, 3, 4)
-    cases.add("Resize", x, None, Known(f32(0.5)), gives=f32(0, last), **options)
+    x, half = f32(0, 1, 2, 3, 4), Known(f32(0.5))
+    corners = {"coordinate_transformation_mode": "align_corners"}
+    for mode in ["nearest", "linear", "cubic"]:
+        cases.add("Resize", x, None, half, mode=mode, gives=f32(0, 4), **corners)
+    crop = {"mode": "linear", "coordinate_transformation_mode": "tf_crop_and_resize"}
+    cases.add("Resize", x, f32(0.25, 0.75), half, gives=f32(1, 3), **crop)
     model = cases.model
     model.producer_name = producer
-    cases.check(build(save(model, tmp_path))(cases.inputs), rtol=1e-6)
+    cases.check(build(save(model, tmp_path), *flags)(cases.inputs), rtol=1e-6)

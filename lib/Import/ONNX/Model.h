@@ -102,8 +102,6 @@ struct Function {
 };
 
 struct Model {
-  /// The tool that wrote the file, such as `pytorch`.
-  std::string producer;
   Graph graph;
   /// The version of the default domain; 0 if the model does not import it.
   int64_t opset = 0;

@@ -248,7 +248,6 @@ std::optional<Model> readMessage(proto::Model &message, mlir::Location file) {
     return std::nullopt;
   }
   Model model;
-  model.producer = message.producer_name();
   model.opset = readOpset(message.opset_import(), listsOpsets ? 0 : 1);
   model.graph = readGraph(*message.mutable_graph());
   for (proto::Function &function : *message.mutable_functions()) {

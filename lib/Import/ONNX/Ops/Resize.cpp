@@ -3,8 +3,6 @@
 #include "../OpTable.h"
 #include "Idioms.h"
 
-#include "../GraphImporter.h"
-
 #include <cmath>
 
 using namespace mlir;
@@ -47,14 +45,6 @@ static Settings readSettings(NodeBuilder &n) {
                                         "round_prefer_ceil", "floor", "ceil"})};
 }
 
-/// The length whose corners line up with those of the input. To PyTorch, ONNX
-/// Runtime and the specification it is that of the result, but ONNX's tests of
-/// shrinking take it before it is rounded down.
-static double getAlignedLength(NodeBuilder &n, const ResizedAxis &r) {
-  bool whole = r.scale > 1 || n.getImporter().getModel().producer == "pytorch";
-  return whole ? static_cast<double>(r.to) : r.length;
-}
-
 /// Where in the input each element of the result lies.
 static Value getPositions(NodeBuilder &n, StringRef transform,
                           const ResizedAxis &r) {
@@ -62,8 +52,7 @@ static Value getPositions(NodeBuilder &n, StringRef transform,
   // Multiplying first keeps whole positions exact.
   auto unscale = [&](Value x) { return n.div(n.mul(x, r.from), r.length); };
   auto stretch = [&](Value x) {
-    double length = getAlignedLength(n, r);
-    return n.div(n.mul(x, r.from - 1), length > 1 ? length - 1 : 1);
+    return n.div(n.mul(x, r.from - 1), std::max<int64_t>(r.to - 1, 1));
   };
   if (transform == "asymmetric")
     return unscale(i);
