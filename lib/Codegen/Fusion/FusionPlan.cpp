@@ -33,8 +33,6 @@ constexpr int64_t maxKernelSize = 256;
 constexpr int64_t maxViewDepth = 6;
 /// Shorter runs of elements are not worth a vector of their own.
 constexpr int64_t minRun = 8;
-/// Lanes in the widest vector; a multiple of it suits every target.
-constexpr int64_t widestVector = 16;
 
 bool isUpdate(Operation *op) {
   return isa<ScatterOp, DynamicUpdateSliceOp>(op);

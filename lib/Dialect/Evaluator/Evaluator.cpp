@@ -28,12 +28,9 @@ bool canAfford(RankedTensorType type, Tensors operands) {
   return type.getNumElements() <= stored + maxGrowth;
 }
 
-/// Whether `op` is an elementwise or tensor op.
+/// Whether `op` is one of the graph dialect's tensor ops.
 static bool isComputable(Operation *op) {
-  return isa<InferTypeOpInterface>(op) && op->getNumResults() == 1 &&
-         isa<RankedTensorType>(op->getResult(0).getType()) &&
-         llvm::all_of(op->getOperandTypes(), llvm::IsaPred<RankedTensorType>) &&
-         isa<GraphDialect>(op->getDialect());
+  return isa<TensorOp>(op) && isa<GraphDialect>(op->getDialect());
 }
 
 std::optional<HostTensor> evaluateOp(Operation *op,

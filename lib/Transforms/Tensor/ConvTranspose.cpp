@@ -18,9 +18,6 @@ namespace gcomp {
 /// With more phases than a 32 x 32 stride has, the ops would cost more than
 /// multiplying by zeros inserted into the input does.
 constexpr int64_t maxPhases = 1024;
-/// The lanes of the widest vector, which a convolution fills with its output
-/// channels. With fewer input channels than this it is not the main cost.
-constexpr int64_t widestVector = 16;
 
 namespace {
 
@@ -173,6 +170,7 @@ static Value insertZeros(GraphBuilder &b, Value x, Window &window) {
 }
 
 Value alignPhases(GraphBuilder &b, Value w, Window &window, int64_t groups) {
+  // With few input channels, filling the vectors is not the main cost.
   if (groups != 1 || shapeOf(w)[0] < widestVector ||
       llvm::count(window.dilations, 1) != window.rank() ||
       !isValidShape(window.strides) ||

@@ -22,13 +22,6 @@ namespace gcomp {
 #define GEN_PASS_DEF_SIMPLIFY
 #include "gcomp/Transforms/Passes.h.inc"
 
-/// Whether `op` is a constant, or an elementwise or tensor op.
-static bool isTensorOp(Operation *op) {
-  return isa<ConstantOp>(op) ||
-         (isa<InferTypeOpInterface>(op) && !isa<TupleOp, UntupleOp>(op) &&
-          isa<GraphDialect>(op->getDialect()));
-}
-
 /// Sizes, counters and conditions are no larger than this.
 constexpr int64_t maxControlElements = 64;
 
@@ -166,14 +159,14 @@ void Sweep::replace(Operation *op, Value value) {
       kept[next->getBlock()].erase(next);
     constants.erase(next);
     for (Operation *producer : producers)
-      if (producer->use_empty() && isTensorOp(producer))
+      if (producer->use_empty() && isa<ConstantOp, TensorOp>(producer))
         dead.push_back(producer);
   }
 }
 
 Operation *Sweep::visit(Operation *op) {
   Operation *next = op->getNextNode();
-  if (!isTensorOp(op)) {
+  if (!isa<ConstantOp, TensorOp>(op)) {
     run(op);
     return next;
   }

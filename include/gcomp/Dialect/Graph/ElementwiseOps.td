@@ -7,7 +7,8 @@ include "gcomp/Dialect/Graph/GraphBase.td"
 
 // The record `Graph_<X>Op` computes `ScalarOp::<X>`.
 class Graph_ElementwiseOp<string mnemonic, string text, string to = "{}">
-    : Graph_TensorOp<mnemonic, text, [Graph_ElementwiseOpInterface]> {
+    : Graph_TensorOp<mnemonic, "Elementwise", text,
+                     [Graph_ElementwiseOpInterface]> {
   defvar kind = "ScalarOp::" # !substr(NAME, 6, !sub(!size(NAME), 8));
   let extraClassDeclaration =
       "static ScalarOp getScalarOp() { return " # kind # "; }";

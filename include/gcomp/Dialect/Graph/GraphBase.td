@@ -44,21 +44,57 @@ defvar Graph_Flag = DefaultValuedAttr<BoolAttr, "false">;
 class Graph_Op<string mnemonic, list<Trait> traits = []>
     : Op<Graph_Dialect, mnemonic, traits>;
 
-// An op from tensors to one tensor. Its inferReturnTypes() is its only shape
-// rule, shared by the verifier and the importers. No op is speculatable, since
-// some (`div`, `gather`) can fail at run time.
-class Graph_TensorOp<string mnemonic, string text, list<Trait> traits = []>
-    : Graph_Op<mnemonic, traits # [NoMemoryEffect, InferTypeOpAdaptor]> {
-  let summary = text;
-  let results = (outs Graph_Tensor:$result);
-  let assemblyFormat =
-      "operands attr-dict `:` functional-type(operands, results)";
-}
-
 class Graph_Enum<string name, string text, list<string> names>
     : I32Enum<name, text, !foreach(i, !range(names),
                                    I32EnumCase<names[i], i>)> {
   let cppNamespace = "::gcomp::graph";
+}
+
+// How an op reads its operands and writes its result, which is all that fusion
+// needs to know of it.
+def Graph_FusionKind : Graph_Enum<"FusionKind", "how an op joins a kernel", [
+  "Elementwise", // Element i comes from element i of each operand.
+  "Position",    // Elements follow from their positions alone.
+  "View",        // Elements of the operand, at places known in advance.
+  "Lookup",      // Elements of the first operand, at places that the others give.
+  "Placement",   // The operands, each in its own part of the result.
+  "Reduction",   // Each element combines a line of the operand.
+  "Anchor",      // Reads memory, and hands tiles to an elementwise epilogue.
+  "Update",      // Reads memory, and changes part of its first operand in place.
+  "Standalone",  // Reads memory, and writes its result in an order of its own.
+  "Store",       // Its operand, which must reach memory in just this order.
+  "Composite"    // Rewritten as other ops before fusion.
+]>;
+
+def Graph_TensorOpInterface : OpInterface<"TensorOp"> {
+  let cppNamespace = "::gcomp::graph";
+  let description = [{ Computes one tensor from tensors, and has no body. }];
+  let methods = [
+    InterfaceMethod<"How it joins a kernel.", "::gcomp::graph::FusionKind",
+                    "getFusionKind">
+  ];
+}
+
+class Graph_FusionTrait<string kind>
+    : ParamNativeOpTrait<"FusesAs", "::gcomp::graph::FusionKind::" # kind> {
+  let cppNamespace = "::gcomp::graph";
+}
+
+// Makes an op a TensorOp, of one of the kinds above.
+class Graph_FusesAs<string kind>
+    : TraitList<[Graph_TensorOpInterface, Graph_FusionTrait<kind>]>;
+
+// An op from tensors to one tensor. Its inferReturnTypes() is its only shape
+// rule, shared by the verifier and the importers. No op is speculatable, since
+// some (`div`, `gather`) can fail at run time.
+class Graph_TensorOp<string mnemonic, string fusion, string text,
+                     list<Trait> traits = []>
+    : Graph_Op<mnemonic, traits # [Graph_FusesAs<fusion>, NoMemoryEffect,
+                                   InferTypeOpAdaptor]> {
+  let summary = text;
+  let results = (outs Graph_Tensor:$result);
+  let assemblyFormat =
+      "operands attr-dict `:` functional-type(operands, results)";
 }
 
 def Graph_ScalarOp : Graph_Enum<"ScalarOp", "what an elementwise op computes", [

@@ -24,6 +24,15 @@ constexpr llvm::StringLiteral nameAttr = "graph.name";
 /// On an entry's result: the position of the argument whose buffer it shares.
 constexpr llvm::StringLiteral stateAttr = "graph.state";
 
+/// The trait behind `Graph_FusesAs`.
+template <FusionKind Kind>
+struct FusesAs {
+  template <typename Op>
+  struct Impl : mlir::OpTrait::TraitBase<Op, Impl> {
+    static FusionKind getFusionKind() { return Kind; }
+  };
+};
+
 } // namespace gcomp::graph
 
 #endif // GCOMP_DIALECT_GRAPH_GRAPHDIALECT_H

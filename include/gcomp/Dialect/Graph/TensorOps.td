@@ -25,7 +25,7 @@ def Graph_ConstantOp
   let hasVerifier = 1;
 }
 
-def Graph_IotaOp : Graph_TensorOp<"iota",
+def Graph_IotaOp : Graph_TensorOp<"iota", "Position",
     "an i64 tensor of `shape` whose elements are their index along `axis`"> {
   let arguments = (ins Graph_Ints:$shape,
                        DefaultValuedAttr<Graph_Int, "0">:$axis);
@@ -35,13 +35,13 @@ def Graph_IotaOp : Graph_TensorOp<"iota",
 // Data movement
 //===----------------------------------------------------------------------===//
 
-def Graph_ReshapeOp : Graph_TensorOp<"reshape",
+def Graph_ReshapeOp : Graph_TensorOp<"reshape", "Composite",
     "the same elements, in row-major order, with another shape"> {
   let description = [{ One size may be -1, and is then inferred. }];
   let arguments = (ins Graph_Tensor:$x, Graph_Ints:$shape);
 }
 
-def Graph_TransposeOp : Graph_TensorOp<"transpose",
+def Graph_TransposeOp : Graph_TensorOp<"transpose", "Composite",
     "axis i of the result is axis `perm[i]` of x"> {
   let description = [{ Without `perm`, the axes are reversed. }];
   let arguments = (ins Graph_Tensor:$x, Graph_OptionalInts:$perm);
@@ -51,12 +51,12 @@ def Graph_TransposeOp : Graph_TensorOp<"transpose",
   }];
 }
 
-def Graph_BroadcastOp : Graph_TensorOp<"broadcast",
+def Graph_BroadcastOp : Graph_TensorOp<"broadcast", "Composite",
     "x repeated to `shape`, by NumPy's rules"> {
   let arguments = (ins Graph_Tensor:$x, Graph_Ints:$shape);
 }
 
-def Graph_SliceOp : Graph_TensorOp<"slice",
+def Graph_SliceOp : Graph_TensorOp<"slice", "Composite",
     "`shape[i]` elements along each axis, from `starts[i]`, `steps[i]` apart"> {
   let description = [{
     Steps default to 1 and may be negative. Every element taken lies inside x.
@@ -65,7 +65,8 @@ def Graph_SliceOp : Graph_TensorOp<"slice",
                        Graph_OptionalInts:$steps);
 }
 
-def Graph_PadOp : Graph_TensorOp<"pad", "x surrounded by the scalar `value`"> {
+def Graph_PadOp : Graph_TensorOp<"pad", "Placement",
+    "x surrounded by the scalar `value`"> {
   let description = [{
     Each axis gains `low[i]` elements before, `high[i]` after and `interior[i]`
     (default 0) between every two. None is negative.
@@ -74,12 +75,13 @@ def Graph_PadOp : Graph_TensorOp<"pad", "x surrounded by the scalar `value`"> {
                        Graph_Ints:$high, Graph_OptionalInts:$interior);
 }
 
-def Graph_ConcatOp : Graph_TensorOp<"concat", "the inputs joined along `axis`"> {
+def Graph_ConcatOp : Graph_TensorOp<"concat", "Placement",
+    "the inputs joined along `axis`"> {
   let arguments = (ins Variadic<Graph_Tensor>:$inputs,
                        DefaultValuedAttr<Graph_Int, "0">:$axis);
 }
 
-def Graph_GatherOp : Graph_TensorOp<"gather",
+def Graph_GatherOp : Graph_TensorOp<"gather", "Lookup",
     "the slices of data at `indices` along `axis`"> {
   let description = [{
     The shape of `indices` takes the place of that axis. A negative index counts
@@ -89,7 +91,7 @@ def Graph_GatherOp : Graph_TensorOp<"gather",
                        DefaultValuedAttr<Graph_Int, "0">:$axis);
 }
 
-def Graph_ScatterOp : Graph_TensorOp<"scatter",
+def Graph_ScatterOp : Graph_TensorOp<"scatter", "Update",
     "data with `updates` written where `gather` would read them"> {
   let description = [{
     Updates apply in row-major order. `reduction` is `"none"` (the last one
@@ -105,7 +107,7 @@ def Graph_ScatterOp : Graph_TensorOp<"scatter",
   }];
 }
 
-def Graph_DynamicSliceOp : Graph_TensorOp<"dynamic_slice",
+def Graph_DynamicSliceOp : Graph_TensorOp<"dynamic_slice", "Lookup",
     "the block of `shape` that begins at run-time `starts`"> {
   let description = [{
     There is one integer scalar per axis. A block that does not lie inside
@@ -115,7 +117,8 @@ def Graph_DynamicSliceOp : Graph_TensorOp<"dynamic_slice",
                        Graph_Ints:$shape);
 }
 
-def Graph_DynamicUpdateSliceOp : Graph_TensorOp<"dynamic_update_slice",
+def Graph_DynamicUpdateSliceOp
+    : Graph_TensorOp<"dynamic_update_slice", "Update",
     "data with the block at run-time `starts` replaced by `update`"> {
   let description = [{ Starts are as for `dynamic_slice`. }];
   let arguments = (ins Graph_Tensor:$data, Graph_Tensor:$update,
@@ -127,7 +130,7 @@ def Graph_DynamicUpdateSliceOp : Graph_TensorOp<"dynamic_update_slice",
 //===----------------------------------------------------------------------===//
 
 class Graph_ReductionOp<string mnemonic, string combiner, string text>
-    : Graph_TensorOp<mnemonic, text, [Graph_ReduceOpInterface]> {
+    : Graph_TensorOp<mnemonic, "Reduction", text, [Graph_ReduceOpInterface]> {
   let description = [{
     `axes` defaults to all. With `keepdims`, reduced axes stay with size 1.
   }];
@@ -160,20 +163,20 @@ def Graph_ReduceMaxOp : Graph_ReductionOp<"reduce_max", "Max",
 def Graph_ReduceMinOp : Graph_ReductionOp<"reduce_min", "Min",
     "the smallest, or NaN; for no elements inf, or the highest integer">;
 
-class Graph_AxisOp<string mnemonic, string text>
-    : Graph_TensorOp<mnemonic, text> {
+class Graph_AxisOp<string mnemonic, string fusion, string text>
+    : Graph_TensorOp<mnemonic, fusion, text> {
   let arguments = (ins Graph_Tensor:$x,
                        DefaultValuedAttr<Graph_Int, "-1">:$axis);
 }
 
-def Graph_SoftmaxOp : Graph_AxisOp<"softmax",
+def Graph_SoftmaxOp : Graph_AxisOp<"softmax", "Composite",
     "exp(x) divided by its sum along `axis`, computed without overflow">;
-def Graph_CumsumOp : Graph_AxisOp<"cumsum",
+def Graph_CumsumOp : Graph_AxisOp<"cumsum", "Standalone",
     "running sums along `axis`, each including its own element">;
-def Graph_CumprodOp : Graph_AxisOp<"cumprod",
+def Graph_CumprodOp : Graph_AxisOp<"cumprod", "Standalone",
     "running products along `axis`, each including its own element">;
 
-def Graph_ArgsortOp : Graph_TensorOp<"argsort",
+def Graph_ArgsortOp : Graph_TensorOp<"argsort", "Standalone",
     "the i64 indices that sort x along `axis`"> {
   let description = [{
     Equal elements keep their order. NaN is larger than every number.
@@ -187,13 +190,13 @@ def Graph_ArgsortOp : Graph_TensorOp<"argsort",
 // Products and windows
 //===----------------------------------------------------------------------===//
 
-def Graph_MatmulOp : Graph_TensorOp<"matmul",
+def Graph_MatmulOp : Graph_TensorOp<"matmul", "Composite",
     "matrix product, by NumPy's rules for vectors and batches"> {
   let arguments = (ins Graph_Tensor:$a, Graph_Tensor:$b);
 }
 
 class Graph_WindowOp<string mnemonic, string text, dag own>
-    : Graph_TensorOp<mnemonic, text> {
+    : Graph_TensorOp<mnemonic, "Composite", text> {
   string geometry = [{
     x is `[batch, channels, spatial...]`, or with `channels_last`
     `[batch, spatial..., channels]`, and so is the result. `strides` and

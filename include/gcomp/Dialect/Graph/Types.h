@@ -22,6 +22,8 @@ using Shape = llvm::SmallVector<int64_t, 6>;
 constexpr int64_t maxRank = 32;
 /// Byte sizes, and sums of millions of them, then fit an int64_t.
 constexpr int64_t maxElements = int64_t{1} << 36;
+/// The f32 lanes of the widest vector; a multiple of it suits every target.
+constexpr int64_t widestVector = 16;
 
 /// Whether `type` is one of the 13 element types.
 bool isElementType(mlir::Type type);
