@@ -1,8 +1,10 @@
 /* Linked with a compiled model, so that a batch of calls costs Python one. */
 
-#include "model.h"
-
 #include <gcomp_pool.h>
+
+/* As in any model's header, so that this file is compiled once for all. */
+int32_t model_call(int32_t entry, void *const *buffers, void *workspace,
+                   const gcomp_context *context);
 
 gcomp_pool *bench_create_pool(int32_t threads) {
   return gcomp_pool_create(threads);

@@ -2,10 +2,13 @@
 
 import argparse
 import platform
+import sys
 from pathlib import Path
 
+import ops
 import report
 import suites
+from op_families import FAMILIES
 from suites import PEERS, REFERENCE
 from workloads import WORKLOADS
 
@@ -19,11 +22,23 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument(
         "--quick", action="store_true", help=f"compare with {REFERENCE} alone"
     )
-    parser.add_argument("--rounds", type=int, default=15, help="default: %(default)s")
+    parser.add_argument(
+        "--ops",
+        nargs="*",
+        choices=list(FAMILIES),
+        metavar="FAMILY",
+        help=f"time single ops instead of models; default: {' '.join(FAMILIES)}",
+    )
+    parser.add_argument("--rounds", type=int, help="default: 15, or 5 with --ops")
     parser.add_argument("--chart", type=Path, help="draw the speed suite to this file")
     arguments = parser.parse_args()
     if unknown := set(arguments.names) - set(WORKLOADS):
         parser.error(f"no such model: {' '.join(sorted(unknown))}")
+    for_models = arguments.names or arguments.suite or arguments.chart
+    if arguments.ops is not None and for_models:
+        parser.error("--ops takes no model, suite or chart")
+    if arguments.rounds is None:
+        arguments.rounds = 15 if arguments.ops is None else 5
     if arguments.rounds < 2:
         parser.error("a spread takes at least 2 rounds")
     return arguments
@@ -33,8 +48,19 @@ def show(title: str, table: str) -> None:
     print(f"## {title}\n\n{table}", flush=True)
 
 
+def compare_ops(families: list[str], rounds: int) -> None:
+    rows = ops.run(families, rounds)
+    show("Families", ops.family_table(rows))
+    show("Nodes", ops.node_table(rows))
+    if any(row.fault for row in rows):
+        sys.exit("some nodes do not compile, or give other results")
+
+
 def main() -> None:
     arguments = parse_arguments()
+    if arguments.ops is not None:
+        compare_ops(arguments.ops or list(FAMILIES), arguments.rounds)
+        return
     names, rounds = arguments.names or list(WORKLOADS), arguments.rounds
     wanted = arguments.suite or SUITES
     peers = [REFERENCE] if arguments.quick else list(PEERS)

@@ -2,6 +2,7 @@
 
 import copy
 import ctypes
+import functools
 import json
 import os
 import subprocess
@@ -47,6 +48,16 @@ def load_library(folder: Path, *arguments: str | Path) -> ctypes.CDLL:
     return ctypes.CDLL(str(library))
 
 
+@functools.cache
+def compile_driver() -> bytes:
+    include = subprocess.check_output([GCOMP, "--print-include-dir"], text=True)
+    with tempfile.TemporaryDirectory() as folder:
+        driver = Path(folder) / "driver.o"
+        options = ["-O2", "-fPIC", "-pthread", f"-I{include.strip()}", "-c"]
+        subprocess.run(["cc", *options, HERE / "driver.c", "-o", driver], check=True)
+        return driver.read_bytes()
+
+
 def aligned(array: NDArray[Any]) -> NDArray[Any]:
     """A copy that starts on a cache line, as the peers' own buffers do."""
     raw = np.empty(array.nbytes + 64, np.uint8)
@@ -54,6 +65,12 @@ def aligned(array: NDArray[Any]) -> NDArray[Any]:
     placed = raw[start : start + array.nbytes].view(array.dtype).reshape(array.shape)
     placed[...] = array
     return placed
+
+
+def dtype_of(buffer: dict[str, Any]) -> str:
+    """NumPy's name for the type of a buffer in model_info()."""
+    name: str = buffer["dtype"]
+    return name if name == "bool" else f"{name[0]}{int(name[1:]) // 8}"
 
 
 class Runner(ABC):
@@ -80,9 +97,9 @@ class Gcomp(Runner):
             folder, model = Path(name), Path(name) / "model.o"
             self.compile_cost = run_compiler([GCOMP, *self.source, "-o", model])
             self.object_bytes = model.stat().st_size
-            include = subprocess.check_output([GCOMP, "--print-include-dir"], text=True)
-            paths = [f"-I{folder}", f"-I{include.strip()}"]
-            self.library = load_library(folder, *paths, HERE / "driver.c", model)
+            driver = folder / "driver.o"
+            driver.write_bytes(compile_driver())
+            self.library = load_library(folder, driver, model)
         library = self.library
         library.model_info.restype = ctypes.c_char_p
         library.model_workspace_size.restype = ctypes.c_size_t
@@ -93,8 +110,11 @@ class Gcomp(Runner):
 
         buffers = json.loads(library.model_info())["entries"][0]["buffers"]
         self.arrays = [
-            aligned(case.inputs.get(b["name"], np.zeros(b["shape"], np.float32)))
+            aligned(case.inputs.get(b["name"], np.zeros(b["shape"], dtype_of(b))))
             for b in buffers
+        ]
+        self.outputs = [
+            x for x, b in zip(self.arrays, buffers) if b["role"] == "output"
         ]
         self.pointers = (ctypes.c_void_p * len(buffers))(
             *(array.ctypes.data for array in self.arrays)
@@ -118,11 +138,14 @@ class Gcomp(Runner):
 
 
 class OnnxRuntime(Runner):
-    def __init__(self, case: Case, threads: int) -> None:
+    def __init__(self, case: Case, threads: int, change_layouts: bool = True) -> None:
         import onnxruntime as ort
 
         options = ort.SessionOptions()
-        options.graph_optimization_level = ort.GraphOptimizationLevel.ORT_ENABLE_ALL
+        levels = ort.GraphOptimizationLevel
+        options.graph_optimization_level = (
+            levels.ORT_ENABLE_ALL if change_layouts else levels.ORT_ENABLE_EXTENDED
+        )
         options.intra_op_num_threads = threads
         options.log_severity_level = 3
         # Its threads spin during a call, but not once it has returned.

@@ -2,13 +2,22 @@
 
 import statistics
 import time
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Protocol
 
-SAMPLE_SECONDS = 0.1
-# Long enough for every runtime's idle threads to stop spinning.
-PAUSE_SECONDS = 0.03
+
+@dataclass(frozen=True)
+class Pace:
+    """How long a runner's turn is, and the pause before it."""
+
+    sample_seconds: float
+    pause_seconds: float
+    clock: Callable[[], float]
+
+
+# The pause is long enough for every runtime's idle threads to stop spinning.
+MODEL_PACE = Pace(sample_seconds=0.1, pause_seconds=0.03, clock=time.perf_counter)
 
 
 class Repeatable(Protocol):
@@ -23,28 +32,30 @@ class Timing:
     spread: float
 
 
-def sample(runner: Repeatable, calls: int) -> float:
-    time.sleep(PAUSE_SECONDS)
+def sample(runner: Repeatable, calls: int, pace: Pace) -> float:
+    time.sleep(pace.pause_seconds)
     # The others have just had the caches, so one call comes before the clock.
     runner.repeat(1)
-    start = time.perf_counter()
+    start = pace.clock()
     runner.repeat(calls)
-    return (time.perf_counter() - start) / calls
+    return (pace.clock() - start) / calls
 
 
-def calls_per_sample(runner: Repeatable) -> int:
+def calls_per_sample(runner: Repeatable, pace: Pace) -> int:
     calls = 1
-    while (seconds := sample(runner, calls)) * calls < SAMPLE_SECONDS / 10:
+    while (seconds := sample(runner, calls, pace)) * calls < pace.sample_seconds / 10:
         calls *= 10
-    return max(1, round(SAMPLE_SECONDS / seconds))
+    return max(1, round(pace.sample_seconds / seconds))
 
 
-def measure(runners: Mapping[str, Repeatable], rounds: int) -> dict[str, Timing]:
-    calls = {name: calls_per_sample(runner) for name, runner in runners.items()}
+def measure(
+    runners: Mapping[str, Repeatable], rounds: int, pace: Pace = MODEL_PACE
+) -> dict[str, Timing]:
+    calls = {name: calls_per_sample(runner, pace) for name, runner in runners.items()}
     samples: dict[str, list[float]] = {name: [] for name in runners}
     for _ in range(rounds):
         for name, runner in runners.items():
-            samples[name].append(sample(runner, calls[name]))
+            samples[name].append(sample(runner, calls[name], pace))
     timings = {}
     for name, seconds in samples.items():
         low, median, high = statistics.quantiles(seconds, n=4)
