@@ -16,6 +16,7 @@ from pathlib import Path
 import numpy as np
 import onnx
 import safetensors.numpy
+from onnx.backend.test.loader import load_model_tests
 
 ROOT = Path(__file__).resolve().parent.parent
 BUILD = ROOT / "build"
@@ -51,19 +52,14 @@ def text_seeds() -> Iterator[bytes]:
 
 
 def onnx_seeds() -> Iterator[bytes]:
-    tests = Path(onnx.__file__).parent / "backend/test/data"
-    for number, path in enumerate(sorted(tests.glob("*/*/model.onnx"))):
-        model = onnx.load(path)
+    for number, test in enumerate(load_model_tests(kind="node")):
+        assert test.model and test.data_sets
+        model, inputs = test.model, test.data_sets[0][0]
         # With its integer inputs as constants, a model gets past its shapes.
-        for i, declared in enumerate(model.graph.input):
-            data = path.parent / f"test_data_set_0/input_{i}.pb"
-            if (
-                i
-                and declared.type.tensor_type.elem_type == onnx.TensorProto.INT64
-                and data.exists()
-            ):
-                model.graph.initializer.append(onnx.load_tensor(data))
-                model.graph.initializer[-1].name = declared.name
+        for declared, value in list(zip(model.graph.input, inputs))[1:]:
+            if isinstance(value, np.ndarray | np.generic) and value.dtype == np.int64:
+                tensor = onnx.numpy_helper.from_array(np.asarray(value), declared.name)
+                model.graph.initializer.append(tensor)
         form = "json" if number % 20 == 0 else "protobuf"
         yield onnx.serialization.registry.get(form).serialize_proto(model)
 

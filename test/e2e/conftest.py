@@ -2,6 +2,7 @@
 
 import pytest
 from harness import TARGETS, compile_model
+from onnx_graphs import bind, save
 
 
 def pytest_addoption(parser):
@@ -33,3 +34,28 @@ def build(tmp_path_factory):
 def target(request):
     """Each target in turn. Compiling for one that cannot run here skips."""
     return request.param
+
+
+@pytest.fixture(params=["O0", "optimised", "O0-constant", "optimised-constant"])
+def prepare(request, build, tmp_path):
+    """prepare(model, inputs) gives a compiled ONNX model and the inputs it takes: at
+    -O0 and optimised, with the inputs given at run time and as constants."""
+
+    def compile_in_mode(model, inputs):
+        if request.param.endswith("constant"):
+            model, inputs = bind(model, inputs), {}
+        flags = ["-O0"] if request.param.startswith("O0") else []
+        return build(save(model, tmp_path), *flags), inputs
+
+    return compile_in_mode
+
+
+@pytest.fixture
+def run(prepare):
+    """run(model, inputs) gives the outputs, in each mode of `prepare`."""
+
+    def run_in_mode(model, inputs):
+        compiled, remaining = prepare(model, inputs)
+        return compiled(remaining)
+
+    return run_in_mode

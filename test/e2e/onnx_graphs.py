@@ -96,7 +96,10 @@ class Cases:
         model = helper.make_model(
             helper.make_graph(nodes, "cases", declared, results),
             ir_version=IR_VERSION,
-            opset_imports=[helper.make_opsetid("", self.opset)],
+            opset_imports=[
+                helper.make_opsetid("", self.opset),
+                helper.make_opsetid("com.microsoft", 1),
+            ],
         )
         return bind(model, known)
 

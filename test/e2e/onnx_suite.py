@@ -1,7 +1,6 @@
 """The tests that ship in the `onnx` package, and how gcomp runs one."""
 
-import functools
-from pathlib import Path
+import warnings
 
 import ml_dtypes
 import numpy as np
@@ -9,8 +8,8 @@ import onnx
 from graphs import DTYPES
 from harness import gcomp
 from onnx import helper, numpy_helper
+from onnx.backend.test.loader import load_model_tests
 
-DATA = Path(onnx.__file__).parent / "backend" / "test" / "data"
 ELEMENT_TYPES = {helper.np_dtype_to_tensor_dtype(dtype) for dtype in DTYPES.values()}
 
 RANDOM = {"Bernoulli", "RandomUniformLike"}
@@ -51,8 +50,11 @@ DECIDING_INPUTS = {
 }
 
 
-def list_cases(group):
-    return [Case(path.parent) for path in sorted((DATA / group).glob("*/model.onnx"))]
+def list_cases():
+    """The package computes its tests of single nodes, which takes some seconds."""
+    with warnings.catch_warnings(action="ignore"):
+        tests = load_model_tests(kind="node")
+    return [Case(test) for test in sorted(tests, key=lambda test: test.name)]
 
 
 def find_deciding_values(graph, names):
@@ -71,13 +73,10 @@ def find_deciding_values(graph, names):
 
 
 class Case:
-    def __init__(self, folder):
-        self.folder = folder
-        self.name = folder.name.removeprefix("test_")
-
-    @functools.cached_property
-    def graph(self):
-        return onnx.load(self.folder / "model.onnx").graph
+    def __init__(self, test):
+        self.name = test.name.removeprefix("test_")
+        self.model, self.graph = test.model, test.model.graph
+        self.data = dict(zip(["input", "output"], test.data_sets[0]))
 
     @property
     def inputs(self):
@@ -92,6 +91,8 @@ class Case:
 
     def is_in_scope(self):
         """Whether the case has static shapes, plain tensors and standard ops."""
+        if any(entry.version > 26 for entry in self.model.opset_import):
+            return False
         return self.has_plain_signature() and not any(
             node.domain
             or node.op_type in RANDOM | SHAPED_BY_DATA
@@ -101,8 +102,9 @@ class Case:
         )
 
     def read(self, kind, index):
-        path = self.folder / "test_data_set_0" / f"{kind}_{index}.pb"
-        return numpy_helper.to_array(onnx.load_tensor(path))
+        value = self.data[kind][index]
+        is_proto = isinstance(value, onnx.TensorProto)
+        return numpy_helper.to_array(value) if is_proto else np.asarray(value)
 
     def run(self, folder):
         """Gives the finished `gcomp run`, which saves its outputs in `folder`."""
@@ -116,15 +118,18 @@ class Case:
                 flags += ["--shape", f"{value.name}={','.join(map(str, array.shape))}"]
                 flag = "--const" if value.name in deciding else "--input"
                 flags += [flag, f"{value.name}={path}"]
-        model = self.folder / "model.onnx"
+        model = folder / "model.onnx"
+        onnx.save(self.model, model)
         return gcomp("run", model, *flags, "--save", folder, status=None)
 
+    def load_output(self, folder, index):
+        name = self.graph.output[index].name
+        array = np.load(folder / f"{name.replace('/', '_')}.npy")
+        return array.view(ml_dtypes.bfloat16) if array.dtype.kind == "V" else array
+
     def check_outputs(self, folder):
-        for index, value in enumerate(self.graph.output):
-            actual = np.load(folder / f"{value.name.replace('/', '_')}.npy")
-            if actual.dtype.kind == "V":
-                actual = actual.view(ml_dtypes.bfloat16)
-            assert_matches(actual, self.read("output", index))
+        for index in range(len(self.graph.output)):
+            assert_matches(self.load_output(folder, index), self.read("output", index))
 
 
 def ordinal(array):

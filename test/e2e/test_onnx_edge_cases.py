@@ -4,35 +4,13 @@ run time and as constants."""
 import numpy as np
 import pytest
 from harness import ERROR_DIVIDE, ERROR_INDEX, OK
-from onnx import TensorProto
-from onnx_graphs import Cases, Known, bind, f32, i64, parse, save
+from onnx import TensorProto, helper
+from onnx_graphs import Cases, Known, f32, i64, parse, save
 from onnx_suite import assert_matches
 
 NAN, INF = np.nan, np.inf
 INT64_MAX = np.iinfo(np.int64).max
 INT32_MIN = np.iinfo(np.int32).min
-
-
-@pytest.fixture(params=["O0", "optimised", "O0-constant", "optimised-constant"])
-def prepare(request, build, tmp_path):
-    """prepare(model, inputs) gives the compiled model and the inputs that it takes."""
-
-    def compile_in_mode(model, inputs):
-        if request.param.endswith("constant"):
-            model, inputs = bind(model, inputs), {}
-        flags = ["-O0"] if request.param.startswith("O0") else []
-        return build(save(model, tmp_path), *flags), inputs
-
-    return compile_in_mode
-
-
-@pytest.fixture
-def run(prepare):
-    def run_in_mode(model, inputs):
-        compiled, remaining = prepare(model, inputs)
-        return compiled(remaining)
-
-    return run_in_mode
 
 
 def i32(*values):
@@ -135,6 +113,95 @@ def test_old_opsets_keep_their_meaning(run):
     image = np.arange(16, dtype=np.float32).reshape(1, 1, 4, 4)
     c.add("RoiAlign", image, f32([0, 0, 2, 2]), i64(0), gives=f32([[[5]]]))
     c.check(run(c.model, c.inputs), rtol=1e-6)
+
+
+def test_forms_before_opset_7(run):
+    c = Cases(opset=6)
+    x = f32([[1, -2], [3, -4]])
+    c.add("Add", x, f32(10, 20), broadcast=1, axis=1, gives=f32([[11, 8], [23, 16]]))
+    c.add("PRelu", x, f32(0.5, 2), gives=f32([[1, -1], [3, -8]]))
+    c.add("Gemm", x[0], x[0], f32(1), broadcast=1, gives=x[0] @ x[0] + 1)
+    c.add("Dropout", x, is_test=1, gives=x)
+    c.add("Slice", x, starts=[1], ends=[2], axes=[2], gives=x[..., 1:])
+    c.check(run(c.model, c.inputs), rtol=1e-6)
+
+
+@pytest.mark.parametrize("imports", [(11, 13), (13, 11)])
+def test_the_highest_import_of_a_domain_counts(run, imports):
+    model = parse("g (float[1,2,2] x) => (y) { y = Softmax(x) }", opset=imports[0])
+    model.opset_import.append(helper.make_opsetid("ai.onnx", imports[1]))
+    assert (run(model, {"x": np.zeros((1, 2, 2), np.float32)})[0] == 0.5).all()
+
+
+def test_large_odd_exponents_keep_the_sign(run):
+    c = Cases(opset=21)
+    bases = [-1, 1, -2, -0.5, -0.0, -INF]
+    for dtype in [np.float16, np.float32, np.float64]:
+        x = np.array(bases, dtype)
+        for exponent in [
+            np.int32(2**24 + 1),
+            np.int64(2**53 + 1),
+            np.uint64(2**64 - 1),
+        ]:
+            c.add("Pow", x, exponent, gives=np.array([-1, 1, -INF, 0, 0, -INF], dtype))
+        reciprocals = np.array([-1, 1, 0, -INF, -INF, 0], dtype)
+        c.add("Pow", x, np.int64(-(2**53) - 1), gives=reciprocals)
+        c.add(
+            "Pow", x, np.int64(2**53 + 2), gives=np.array([1, 1, INF, 0, 0, INF], dtype)
+        )
+        c.add("Pow", x, np.int64(3), gives=x * x * x)
+    c.check(run(c.model, c.inputs), rtol=1e-6, atol=0)
+
+
+def test_unpooling_counts_in_the_output_shape(run):
+    text = """g (float[1,2,5,5] x) => (y) {
+        pooled, where = MaxPool <kernel_shape = [2, 2], strides = [2, 2]> (x)
+        shape = Shape(x)
+        y = MaxUnpool <kernel_shape = [2, 2], strides = [2, 2]> (pooled, where, shape)
+    }"""
+    x = np.arange(50, dtype=np.float32).reshape(1, 2, 5, 5)
+    expected = np.zeros_like(x)
+    expected[..., 1:4:2, 1:4:2] = x[..., 1:4:2, 1:4:2]
+    np.testing.assert_array_equal(run(parse(text), {"x": x})[0], expected)
+
+
+def test_quantising_zeros(run):
+    model = parse("g (float[2] x) => (y, s, z) { y, s, z = DynamicQuantizeLinear(x) }")
+    assert [y.tolist() for y in run(model, {"x": f32(0, 0)})] == [[0, 0], 1, 0]
+
+
+def test_weights_belong_to_the_pool(run):
+    c = Cases(opset=21)
+    options = {"min_gram_length": 1, "max_gram_length": 2, "max_skip_count": 0}
+    options |= {"pool_int64s": [1, 2, 3, 1, 2], "ngram_counts": [0, 3]}
+    options |= {"ngram_indexes": [2, 0, 1, 4], "weights": [10.0, 20.0, 30.0, 40.0]}
+    for mode, expected in [
+        ("TF", f32(1, 1, 2, 0, 1)),
+        ("IDF", f32(20, 30, 10, 0, 40)),
+        ("TFIDF", f32(20, 30, 20, 0, 40)),
+    ]:
+        c.add("TfIdfVectorizer", i64(1, 1, 2, 3), mode=mode, gives=expected, **options)
+    c.check(run(c.model, c.inputs))
+
+
+def test_quantised_pools_count_whole_windows(run):
+    c = Cases(opset=21)
+    quantisation = [np.float32(1), np.uint8(0)] * 2
+
+    def add(x, **options):
+        options |= {"domain": "com.microsoft", "ceil_mode": 1}
+        c.add("QLinearAveragePool", x, *quantisation, **options)
+
+    # Multiples of every count leave nothing to round.
+    image = (np.arange(42).reshape(1, 1, 6, 7) % 7 * 36).astype(np.uint8)
+    for flag in [1, 0]:
+        window = {"kernel_shape": [2], "strides": [2]}
+        add(np.uint8([[[10, 10, 10]]]), count_include_pad=flag, **window)
+        window = {"kernel_shape": [3, 3], "strides": [2, 3], "pads": [1, 0, 1, 1]}
+        add(image, count_include_pad=flag, **window)
+    outputs = run(c.model, c.inputs)
+    c.check(outputs)
+    assert outputs[0].tolist() == [[[10, 5]]]
 
 
 def test_second_consumer_and_pass_through(run):

@@ -2,35 +2,55 @@
 
 import re
 
-import numpy as np
 import pytest
-from onnx_suite import list_cases
+from onnx.reference import ReferenceEvaluator
+from onnx_graphs import run_onnxruntime
+from onnx_suite import assert_matches, list_cases
 
-NODE_CASES = list_cases("node")
-PYTORCH_CASES = list_cases("pytorch-converted") + list_cases("pytorch-operator")
+CASES = list_cases()
 
 # What a refusal must name as its cause.
 CAUSES = re.compile(
     "unsupported ops?:"
-    "|the element type (string|float[48]|u?int[24])"
+    "|the element type (string|float[468]|u?int[24])"
     "|is (a|an|the) (sequence|optional)"
     "|depends on data"
     "|would drop elements at random"
 )
 
 
-# Their stored results wrap around where the specification says to saturate.
-MISTAKEN = [case for case in NODE_CASES if re.match("qlinearmatmul_.D_int8", case.name)]
-SOUND = [case for case in NODE_CASES if case not in MISTAKEN]
+def run_reference(model, inputs):
+    return ReferenceEvaluator(model).run(None, inputs)
+
+
+# Tests whose stored result their own model does not give, and a witness to that.
+WITNESSES = {
+    # The last windows reach past the input. There is no padding to count, yet the
+    # stored result divides by the whole window.
+    "averagepool_3d_dilations_large_count_include_pad_is_1_ceil_mode_is_True": (
+        run_onnxruntime
+    ),
+    # The result is that of LogSoftmax. These models spell it out in f16 steps, in
+    # which the sum 1 + 9e-5 is 1.
+    r"logsoftmax_small_log_probability_float16_axis_-?\d_expanded(_ver18)?": (
+        run_reference
+    ),
+}
+MISTAKEN = {
+    case: witness
+    for pattern, witness in WITNESSES.items()
+    for case in CASES
+    if re.fullmatch(pattern, case.name)
+}
+SOUND = [case for case in CASES if case not in MISTAKEN]
 
 
 def test_the_number_that_must_pass():
-    assert len(NODE_CASES) == 1678
-    assert sum(case.is_in_scope() for case in SOUND) == 1397
-    assert sum(case.is_in_scope() for case in PYTORCH_CASES) == 117
+    assert (len(CASES), len(MISTAKEN)) == (2228, 7)
+    assert sum(case.is_in_scope() for case in SOUND) == 1448
 
 
-@pytest.mark.parametrize("case", SOUND + PYTORCH_CASES, ids=lambda case: case.name)
+@pytest.mark.parametrize("case", SOUND, ids=lambda case: case.name)
 def test_case(case, tmp_path):
     result = case.run(tmp_path)
     if result.returncode == 0:
@@ -42,15 +62,10 @@ def test_case(case, tmp_path):
 
 
 @pytest.mark.parametrize("case", MISTAKEN, ids=lambda case: case.name)
-def test_quantised_products_saturate(case, tmp_path):
-    inputs = [case.read("input", i).astype(np.float64) for i in range(8)]
-    a, a_scale, a_zero, b, b_scale, b_zero, y_scale, y_zero = inputs
-    product = (a - a_zero) @ (b - b_zero) * (a_scale * b_scale / y_scale)
-    unbounded = (np.rint(product) + y_zero).astype(np.int64)
-    saturated = np.clip(unbounded, -128, 127)
-    # The stored result differs exactly where the value does not fit.
-    stored = case.read("output", 0)
-    np.testing.assert_array_equal(stored != saturated, unbounded != saturated)
-
+def test_mistaken_case(case, tmp_path):
+    inputs = {value.name: case.read("input", i) for i, value in enumerate(case.inputs)}
+    (witnessed,) = MISTAKEN[case](case.model, inputs)
+    with pytest.raises(AssertionError):
+        assert_matches(witnessed, case.read("output", 0))
     assert case.run(tmp_path).returncode == 0
-    np.testing.assert_array_equal(np.load(tmp_path / "y.npy"), saturated)
+    assert_matches(case.load_output(tmp_path, 0), witnessed)

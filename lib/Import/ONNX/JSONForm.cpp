@@ -54,6 +54,7 @@ static bool isSkipped(StringRef key) {
                                             "metadata_props",
                                             "model_version",
                                             "name",
+                                            "producer_name",
                                             "producer_version",
                                             "quantization_annotation",
                                             "sparse_tensors",

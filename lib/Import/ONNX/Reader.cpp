@@ -214,13 +214,15 @@ static Graph readGraph(proto::Graph &message) {
   return graph;
 }
 
+/// Of several imports of the default domain, the highest counts.
 static int64_t
 readOpset(const protobuf::RepeatedPtrField<proto::OperatorSet> &imports,
           int64_t fallback) {
+  std::optional<int64_t> highest;
   for (const proto::OperatorSet &entry : imports)
     if (isDefaultDomain(entry.domain()))
-      return entry.version();
-  return fallback;
+      highest = std::max(entry.version(), highest.value_or(entry.version()));
+  return highest.value_or(fallback);
 }
 
 static Function readFunction(proto::Function &message, int64_t modelOpset) {

@@ -48,39 +48,127 @@ static Value multiplyGroups(NodeBuilder &n, Value a, Value b) {
   return reshapeAxes(n, n.matmul(rows, b), 1, 3, {shape[1], shape[2]});
 }
 
-/// `scores` with every mask of the node applied.
-static Value applyMasks(NodeBuilder &n, Value scores, int64_t past) {
-  enum Input : uint8_t { Mask = 3, Lengths = 6 };
-  if (n.failed())
-    return scores;
-  Shape shape(shapeOf(scores));
-  auto keep = [&](Value kept) { scores = n.select(kept, scores, -infinity); };
-  if (n.has(Mask) && n.expectRank(n.input(Mask), "a mask", 1, 4)) {
-    Value mask = n.input(Mask);
-    bool isFlags = isBool(elementOf(mask));
-    Shape none(rankOf(mask), 0);
-    Shape missing = none;
-    missing.back() = shape[3] - shapeOf(mask).back();
-    if (!isFlags)
-      mask = n.cast(mask, elementOf(scores));
-    if (missing.back() > 0)
-      mask = n.pad(mask, isFlags ? 0 : -infinity, none, missing);
-    if (isFlags)
-      keep(mask);
-    else
-      scores = n.add(scores, mask);
+namespace {
+enum AttentionInput : uint8_t {
+  Query,
+  Key,
+  Val,
+  Mask,
+  PastKey,
+  PastValue,
+  Lengths
+};
+
+/// Which keys each query of an Attention node sees.
+class KeyMask {
+public:
+  /// For `queries` that follow `past` keys, among `keys` in all.
+  KeyMask(NodeBuilder &n, int64_t queries, int64_t keys, int64_t past);
+
+  /// `scores` plus the mask of floats, with -inf for a key that is not seen.
+  /// The `spared` rows, unless that is null, hold 0 instead.
+  Value apply(Value scores, Value spared) const;
+  /// The rows that see no key, with an axis of size 1 for the keys; null if
+  /// there can be none.
+  Value findEmptyRows() const;
+
+private:
+  void limitByPosition(int64_t queries, int64_t past);
+
+  NodeBuilder &n;
+  int64_t keys;
+  /// The node's mask, and the first and the last key that each query may see.
+  /// Each may be null.
+  Value given, first, last;
+};
+} // namespace
+
+KeyMask::KeyMask(NodeBuilder &n, int64_t queries, int64_t keys, int64_t past)
+    : n(n), keys(keys) {
+  limitByPosition(queries, past);
+  if (!n.has(Mask) || !n.expectRank(n.input(Mask), "a mask", 0, 4))
+    return;
+  given = n.input(Mask);
+  if (rankOf(given) == 0)
+    given = n.broadcast(given, {keys});
+  // From opset 24 on, a mask that is too short hides the other keys, even if
+  // it could be broadcast.
+  int64_t width = shapeOf(given).back();
+  if (width >= keys || (width == 1 && n.opset() < 24))
+    return;
+  Shape none(rankOf(given), 0);
+  Shape missing = none;
+  missing.back() = keys - width;
+  given = n.pad(given, isBool(elementOf(given)) ? 0 : -infinity, none, missing);
+}
+
+void KeyMask::limitByPosition(int64_t queries, int64_t past) {
+  Value offset = n.index(past);
+  if (n.has(Lengths)) {
+    Value lengths = alongAxis(n, n.indexInput(Lengths), 0, 4);
+    last = n.sub(lengths, 1);
+    if (!n.has(PastKey))
+      offset = n.sub(lengths, queries);
   }
-  Value columns = n.iota({shape[3]});
+  auto readReach = [&](StringRef name) {
+    int64_t reach = n.intAttr(name, -1);
+    n.expect(reach >= -1, "'" + name + "' from -1 on, found " + Twine(reach));
+    return std::min(reach, maxElements);
+  };
+  Value position = n.add(n.iota({queries, 1}), offset);
+  if (int64_t left = readReach("left_window_size"); left >= 0)
+    first = n.sub(position, left);
+  int64_t right = readReach("right_window_size");
   if (n.boolAttr("is_causal"))
-    keep(n.le(columns, n.add(n.iota({shape[2], 1}), past)));
-  if (n.has(Lengths))
-    keep(n.lt(columns, alongAxis(n, n.indexInput(Lengths), 0, 4)));
+    right = 0;
+  if (right < 0)
+    return;
+  Value edge = right == 0 ? position : n.add(position, right);
+  last = last ? n.min(last, edge) : edge;
+}
+
+Value KeyMask::apply(Value scores, Value spared) const {
+  Shape shape(shapeOf(scores));
+  Value kept;
+  auto keep = [&](Value also) { kept = kept ? n.both(kept, also) : also; };
+  if (given && isBool(elementOf(given))) {
+    keep(given);
+  } else if (given) {
+    scores = n.add(scores, n.cast(given, elementOf(scores)));
+    if (spared)
+      keep(n.unary(ScalarOp::Not, spared));
+  }
+  if (first)
+    keep(n.ge(n.iota({keys}), first));
+  if (last)
+    keep(n.le(n.iota({keys}), last));
+  Value hidden = n.scalar(elementOf(scores), -infinity);
+  if (kept)
+    scores =
+        n.select(kept, scores, spared ? n.select(spared, 0, hidden) : hidden);
   n.expectShape(scores, "masks that broadcast to scores", shape);
   return scores;
 }
 
+/// A row is empty if the first key that is open to it lies past its last. That
+/// takes one pass over the node's mask, and nothing as large as the scores.
+Value KeyMask::findEmptyRows() const {
+  if (!given && !first && !n.has(Lengths))
+    return {};
+  Value opening = first ? n.max(first, 0) : n.index(0);
+  if (given) {
+    Value columns = n.iota({keys});
+    Value open = isBool(elementOf(given)) ? given : n.ne(given, -infinity);
+    Value candidates = n.select(open, columns, keys);
+    if (first)
+      candidates = n.select(n.lt(columns, opening), keys, candidates);
+    opening = n.reduce(ScalarOp::Min, candidates, {-1}, true);
+  }
+  Value empty = n.gt(opening, last ? n.min(last, keys - 1) : n.index(keys - 1));
+  return isKnownFalse(n, empty) ? Value() : empty;
+}
+
 static void convertAttention(NodeBuilder &n) {
-  enum Input : uint8_t { Query, Key, Val, PastKey = 4, PastValue };
   Value query = splitHeads(n, n.input(Query), "q_num_heads");
   Value keys = splitHeads(n, n.input(Key), "kv_num_heads");
   Value values = splitHeads(n, n.input(Val), "kv_num_heads");
@@ -96,6 +184,13 @@ static void convertAttention(NodeBuilder &n) {
                 "'qk_matmul_output_mode' from 0 to 3"))
     return;
 
+  // A row without keys gives 0. It goes through the softmax as zeros, so that
+  // no NaN arises for a gradient to meet, and is cleared after the last
+  // product, where it is shortest.
+  KeyMask mask(n, shapeOf(query)[2], shapeOf(keys)[2], past);
+  Value empty = mask.findEmptyRows();
+  auto clear = [&](Value x) { return empty ? n.select(empty, 0, x) : x; };
+
   Type own = elementOf(query);
   Type wide = isHalf(own) ? n.getF32Type() : own;
   double scale = n.hasAttr("scale")
@@ -103,17 +198,16 @@ static void convertAttention(NodeBuilder &n) {
                      : 1 / std::sqrt(static_cast<double>(shapeOf(query)[3]));
   Value products = multiplyGroups(
       n, n.cast(query, wide), n.transpose(n.cast(keys, wide), {0, 1, 3, 2}));
-  Values stages = {n.mul(products, scale)};
-  stages.push_back(applyMasks(n, stages.back(), past));
-  Value capped = stages.back();
+  Value scaled = n.mul(products, scale);
+  Value capped = scaled;
   if (double cap = n.floatAttr("softcap", 0); cap > 0)
-    capped = n.mul(n.unary(ScalarOp::Tanh, n.div(capped, cap)), cap);
-  stages.push_back(capped);
-  Type precision = n.typeAttr("softmax_precision", wide);
-  stages.push_back(n.cast(
-      n.softmax(precision.isF64() ? n.cast(capped, precision) : capped, -1),
-      wide));
-  Value y = multiplyGroups(n, stages.back(), n.cast(values, wide));
+    capped = n.mul(n.unary(ScalarOp::Tanh, n.div(scaled, cap)), cap);
+  Value masked = mask.apply(capped, empty);
+  if (Type precision = n.typeAttr("softmax_precision", wide); precision.isF64())
+    masked = n.cast(masked, precision);
+  Value weights = n.cast(n.softmax(masked, -1), wide);
+  Value y = clear(multiplyGroups(n, weights, n.cast(values, wide)));
+  Values stages = {scaled, capped, mask.apply(capped, {}), clear(weights)};
   n.yield({n.cast(mergeHeads(n, y), own), keys, values,
            n.cast(stages[shown], own)});
 }
@@ -154,7 +248,8 @@ static void convertRotaryEmbedding(NodeBuilder &n) {
 OpFamily getAttentionOps() {
   static const OpEntry ops[] = {
       {"Attention", 23, 7, convertAttention,
-       "is_causal kv_num_heads q_num_heads qk_matmul_output_mode scale softcap "
+       "is_causal kv_num_heads left_window_size q_num_heads "
+       "qk_matmul_output_mode right_window_size scale softcap "
        "softmax_precision"},
       {"RotaryEmbedding", 23, 4, convertRotaryEmbedding,
        "interleaved num_heads rotary_embedding_dim"},

@@ -3,6 +3,8 @@
 #include "../OpTable.h"
 #include "Idioms.h"
 
+#include <cmath>
+
 using namespace mlir;
 using namespace gcomp::graph;
 
@@ -53,6 +55,21 @@ static void convertMean(NodeBuilder &n) {
                 static_cast<int64_t>(n.inputCount())));
 }
 
+/// `power` with the sign that it lost if `exponent` is odd, and was rounded to
+/// the even `rounded`.
+static Value restoreSign(NodeBuilder &n, Value power, Value base,
+                         Value exponent, Value rounded) {
+  int digits = static_cast<int>(
+      cast<FloatType>(elementOf(rounded)).getFPMantissaWidth());
+  if (std::cmp_less_equal(elementOf(exponent).getIntOrFloatBitWidth(), digits))
+    return power;
+  Value lost = n.both(n.ge(n.abs(rounded), std::ldexp(1.0, digits)),
+                      n.ne(n.binary(ScalarOp::And, exponent, 1), 0));
+  if (isKnownFalse(n, lost))
+    return power;
+  return n.select(n.both(lost, hasSignBit(n, base)), n.neg(power), power);
+}
+
 static void convertPow(NodeBuilder &n) {
   Value base = n.input(0);
   Value exponent = getSecondOperand(n);
@@ -65,9 +82,12 @@ static void convertPow(NodeBuilder &n) {
     common = n.getI64Type();
   else if (isFloat(own) && !own.isF64() && !other.isF64())
     common = n.getF32Type();
-  n.yield(n.cast(
-      n.binary(ScalarOp::Pow, n.cast(base, common), n.cast(exponent, common)),
-      own));
+  base = n.cast(base, common);
+  Value rounded = n.cast(exponent, common);
+  Value power = n.binary(ScalarOp::Pow, base, rounded);
+  if (isFloat(common) && isInteger(other) && !n.failed())
+    power = restoreSign(n, power, base, exponent, rounded);
+  n.yield(n.cast(power, own));
 }
 
 static void convertMod(NodeBuilder &n) {

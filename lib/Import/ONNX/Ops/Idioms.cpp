@@ -105,6 +105,12 @@ Value padOrCrop(NodeBuilder &n, Value x, Operand value, Ints low, Ints high) {
   return n.slice(n.pad(x, value, before, after), starts, sizes);
 }
 
+bool isKnownFalse(NodeBuilder &n, Value flags) {
+  std::optional<HostTensor> any =
+      n.evaluate(n.reduce(ScalarOp::Max, flatten(n, flags), {0}));
+  return any && any->getInt(0) == 0;
+}
+
 Value floorMod(NodeBuilder &n, Value a, Operand b) {
   Value rest = n.binary(ScalarOp::Rem, a, b);
   if (isUnsigned(elementOf(a)))

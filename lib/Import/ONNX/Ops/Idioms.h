@@ -63,6 +63,12 @@ inline Value clamp(NodeBuilder &n, Value x, graph::Operand lowest,
 inline Value isBelow(NodeBuilder &n, Value x, int64_t end) {
   return n.both(n.ge(x, 0), n.lt(x, end));
 }
+/// Whether the floats `x` are negative, or -0.
+inline Value hasSignBit(NodeBuilder &n, Value x) {
+  return n.either(n.lt(x, 0), n.lt(n.div(1, x), 0));
+}
+/// Whether all of the bools `flags` are false at compile time.
+bool isKnownFalse(NodeBuilder &n, Value flags);
 /// The remainder with the sign of `b`.
 Value floorMod(NodeBuilder &n, Value a, graph::Operand b);
 /// log(1 + exp(x)), without overflow.

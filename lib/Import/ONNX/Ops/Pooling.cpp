@@ -129,6 +129,12 @@ Value averagePool(NodeBuilder &n, Value x) {
   return n.div(sums, n.fold(n.cast(divisor, elementOf(x))));
 }
 
+Value averageWholeWindows(NodeBuilder &n, Value x) {
+  Window window = readPool(n, x).window;
+  Value sums = n.pool(ScalarOp::Add, x, window);
+  return n.failed() ? x : n.div(sums, product(window.sizes));
+}
+
 static void convertAveragePool(NodeBuilder &n) {
   n.widen();
   n.yield(averagePool(n, n.input(0)));
@@ -184,21 +190,12 @@ static void convertMaxUnpool(NodeBuilder &n) {
   for (int64_t i = 0; i < window.rank(); ++i)
     shape[i + 2] = multiplySizes(shape[i + 2] - 1, window.strides[i]) +
                    window.sizes[i] - window.low[i] - window.high[i];
-  Value zeros = n.splat(elementOf(x), shape, 0);
-  Value y = n.reshape(n.scatter(flatten(n, zeros), n.input(1), x, 0), shape);
-  // The indices count in the shape that the attributes give, and a larger
-  // result is padded at its end.
   if (n.has(2)) {
-    Shape growth = n.knownInts(2);
-    if (!n.expectList(growth, "output_shape", rankOf(x), 0))
-      return;
-    for (auto [size, inferred] : llvm::zip_equal(growth, shape))
-      size -= inferred;
-    n.expect(*llvm::min_element(growth) >= 0,
-             "an 'output_shape' of at least " + formatShape(shape));
-    y = n.pad(y, 0, Shape(shape.size(), 0), growth);
+    shape = n.knownInts(2);
+    n.expectList(shape, "output_shape", rankOf(x), 0);
   }
-  n.yield(y);
+  Value zeros = n.splat(elementOf(x), shape, 0);
+  n.yield(n.reshape(n.scatter(flatten(n, zeros), n.input(1), x, 0), shape));
 }
 
 OpFamily getPoolingOps() {

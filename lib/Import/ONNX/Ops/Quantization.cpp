@@ -89,7 +89,8 @@ static void convertDynamicQuantizeLinear(NodeBuilder &n) {
   Shape axes = axisRange(0, rankOf(x));
   Value lowest = n.min(n.reduce(ScalarOp::Min, x, axes), 0);
   Value range = n.sub(n.max(n.reduce(ScalarOp::Max, x, axes), 0), lowest);
-  Value scale = n.div(n.select(n.eq(range, 0), 1, range), steps);
+  Value step = n.div(range, steps);
+  Value scale = n.select(n.eq(step, 0), 1, step);
   Value zeroPoint = quantize(n, n.neg(n.div(lowest, scale)), {}, to);
   n.yield({quantize(n, n.div(x, scale), zeroPoint, to), scale, zeroPoint});
 }
@@ -189,6 +190,11 @@ static Value leakyRelu(NodeBuilder &n, Value x) {
   return n.select(n.lt(x, 0), n.mul(x, n.floatAttr("alpha", 0.01)), x);
 }
 
+static Value quantizedAveragePool(NodeBuilder &n, Value x) {
+  return n.boolAttr("count_include_pad") ? averageWholeWindows(n, x)
+                                         : averagePool(n, x);
+}
+
 static Value globalAveragePool(NodeBuilder &n, Value x) {
   return n.mean(x, axisRange(2, rankOf(x)), true);
 }
@@ -256,7 +262,7 @@ OpFamily getQuantizationOps() {
       {"com.microsoft.QGemm", 1, 9, convertQGemm, "alpha transA transB"},
       {"com.microsoft.QLinearAdd", 1, 8, convertQLinearBinary<ScalarOp::Add>},
       {"com.microsoft.QLinearAveragePool", 1, 5,
-       convertQLinearUnary<averagePool>,
+       convertQLinearUnary<quantizedAveragePool>,
        "auto_pad ceil_mode channels_last count_include_pad kernel_shape pads "
        "strides",
        channelsFirst},

@@ -22,6 +22,32 @@ static Value countGrams(NodeBuilder &n, Value tokens, Value grams, int64_t size,
   return n.sum(n.cast(matches, n.getF32Type()), {1});
 }
 
+/// `[batch, width]`: the `counts` of the n-grams, each weighted and added to
+/// its entry in `slots`.
+static Value weigh(NodeBuilder &n, Value counts, Ints slots) {
+  int64_t width = *llvm::max_element(slots) + 1;
+  Value zeros = n.splat(n.getF32Type(), {shapeOf(counts)[0], width}, 0);
+  auto collect = [&](Value x) {
+    return n.scatter(zeros, n.indices(slots), x, 1, "add");
+  };
+  StringRef mode = n.choiceAttr("mode", {"TF", "IDF", "TFIDF"});
+  if (mode == "IDF")
+    counts = n.min(counts, 1);
+  Value weighted = counts;
+  ArrayRef<double> weights = n.floatsAttr("weights");
+  if (mode != "TF" && !weights.empty() &&
+      n.expect(weights.size() == slots.size(),
+               "an entry in 'weights' for each n-gram"))
+    weighted =
+        n.mul(counts,
+              n.constant(HostTensor::ofFloats(
+                  RankedTensorType::get({std::ssize(weights)}, n.getF32Type()),
+                  weights)));
+  // An entry that several n-grams share is present once.
+  return mode == "IDF" ? n.div(collect(weighted), n.max(collect(counts), 1))
+                       : collect(weighted);
+}
+
 static void convertTfIdfVectorizer(NodeBuilder &n) {
   if (n.hasAttr("pool_strings"))
     n.fail("has " +
@@ -43,15 +69,14 @@ static void convertTfIdfVectorizer(NodeBuilder &n) {
 
   int64_t length = shapeOf(x).back();
   int64_t batch = product(shapeOf(x).drop_back());
-  int64_t width = *llvm::max_element(slots) + 1;
   Value tokens = n.reshape(x, {batch, length});
-  Value counts = n.splat(n.getF32Type(), {batch, width}, 0);
+  Value counts = n.splat(n.getF32Type(), {batch, std::ssize(slots)}, 0);
   for (int64_t size = 1, first = 0; size < std::ssize(starts); ++size) {
     int64_t count = (starts[size] - starts[size - 1]) / size;
     if (!n.expect(first + count <= std::ssize(slots),
                   "an entry in 'ngram_indexes' for each n-gram"))
       return;
-    Value targets = n.indices(Ints(slots).slice(first, count));
+    Value targets = n.indices(axisRange(first, first + count));
     first += count;
     if (count == 0 || size < shortest || size > longest)
       continue;
@@ -69,17 +94,10 @@ static void convertTfIdfVectorizer(NodeBuilder &n) {
     }
   }
 
-  StringRef mode = n.choiceAttr("mode", {"TF", "IDF", "TFIDF"});
-  if (mode == "IDF")
-    counts = n.min(counts, 1);
-  if (ArrayRef<double> weights = n.floatsAttr("weights");
-      mode != "TF" && !weights.empty())
-    counts =
-        n.mul(counts,
-              n.constant(HostTensor::ofFloats(
-                  RankedTensorType::get({std::ssize(weights)}, n.getF32Type()),
-                  weights)));
-  n.yield(n.reshape(counts, join({shapeOf(x).drop_back(), {width}})));
+  if (n.failed())
+    return;
+  Value y = weigh(n, counts, slots);
+  n.yield(rankOf(x) == 1 ? flatten(n, y) : y);
 }
 
 OpFamily getTextOps() {

@@ -25,6 +25,9 @@ Value getWindowPositions(NodeBuilder &n, const graph::Window &window,
 Value convolve(NodeBuilder &n, Value x, Value w);
 /// The average pool that the node's attributes describe.
 Value averagePool(NodeBuilder &n, Value x);
+/// The same, but each sum is divided by the size of the window, even where
+/// `ceil_mode` lets that reach past the padding.
+Value averageWholeWindows(NodeBuilder &n, Value x);
 /// `y` plus the bias in input `i`, one per channel, if the node has one.
 Value addChannelBias(NodeBuilder &n, Value y, size_t i);
 
