@@ -90,6 +90,7 @@ Error Compilation::import(bool keepNames) {
   load.states = options.states;
   load.grads = options.grads;
   load.jacobians = options.jacobians;
+  load.training = options.training;
   load.appendGradients = appendDerivatives;
   load.keepNames = keepNames;
   if (Error error = model->load(load).moveInto(module))

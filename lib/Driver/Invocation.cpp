@@ -2,6 +2,7 @@
 
 #include "Invocation.h"
 
+#include "gcomp/Dialect/Graph/Signature.h"
 #include "gcomp/Runtime/gcomp_pool.h"
 #include "gcomp/Support/Npy.h"
 
@@ -62,6 +63,12 @@ Error Invocation::readInput(StringRef argument) {
   return Error::success();
 }
 
+static bool isRandomState(const Interface::Buffer &buffer) {
+  return buffer.role == Interface::Role::State &&
+         StringRef(buffer.name).rtrim('_') == graph::randomStateName &&
+         graph::formatType(buffer.type) == "u64[2]";
+}
+
 Error Invocation::readInputs() {
   if (Error error = compilation.open())
     return error;
@@ -77,6 +84,10 @@ Error Invocation::readInputs() {
   for (const std::string &argument : options.inputs)
     if (Error error = readInput(argument))
       return error;
+  for (auto [buffer, value] : zip_equal(getEntry().buffers, inputs))
+    if (isRandomState(buffer) && !value)
+      value = graph::HostTensor::ofInts(
+          buffer.type, {static_cast<int64_t>(options.seed), 0});
   return Error::success();
 }
 

@@ -1,5 +1,6 @@
 """The tests that ship in the `onnx` package, and how gcomp runs one."""
 
+import re
 import warnings
 
 import ml_dtypes
@@ -12,7 +13,8 @@ from onnx.backend.test.loader import load_model_tests
 
 ELEMENT_TYPES = {helper.np_dtype_to_tensor_dtype(dtype) for dtype in DTYPES.values()}
 
-RANDOM = {"Bernoulli", "RandomUniformLike"}
+# Tests whose stored results are the draws of NumPy's generator.
+RANDOM = re.compile("bernoulli|training_dropout(?!_zero_ratio)")
 SHAPED_BY_DATA = {"Compress", "ImageDecoder", "NonMaxSuppression", "NonZero", "Unique"}
 
 REDUCTIONS = "L1 L2 LogSum LogSumExp Max Mean Min Prod Sum SumSquare"
@@ -93,11 +95,12 @@ class Case:
         """Whether the case has static shapes, plain tensors and standard ops."""
         if any(entry.version > 26 for entry in self.model.opset_import):
             return False
+        if RANDOM.match(self.name):
+            return False
         return self.has_plain_signature() and not any(
             node.domain
-            or node.op_type in RANDOM | SHAPED_BY_DATA
+            or node.op_type in SHAPED_BY_DATA
             or node.op_type.startswith("Optional")
-            or (node.op_type == "Dropout" and len(node.input) == 3)
             for node in self.graph.node
         )
 
@@ -129,7 +132,11 @@ class Case:
 
     def check_outputs(self, folder):
         for index in range(len(self.graph.output)):
-            assert_matches(self.load_output(folder, index), self.read("output", index))
+            actual, stored = self.load_output(folder, index), self.read("output", index)
+            if RANDOM.match(self.name):
+                assert (actual.dtype, actual.shape) == (stored.dtype, stored.shape)
+            else:
+                assert_matches(actual, stored)
 
 
 def ordinal(array):

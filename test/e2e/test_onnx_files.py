@@ -146,22 +146,22 @@ def test_a_file_that_is_cut_off(tmp_path):
 def test_one_error_lists_every_unsupported_op(tmp_path):
     text = """g (float[4] x) => (y) {
         a = Abs(x)
-        [noise] b = RandomNormalLike(a)
-        c = RandomNormalLike(b)
+        [noise] b = ImageDecoder(a)
+        c = ImageDecoder(b)
         d = local.F(c)
         y = com.example.Fancy(d)
-        unused = Bernoulli(x)
+        unused = StringSplit(x)
     }
     function F (x) => (y) { [distinct] y = Unique(x) }"""
     path = save(parse(text), tmp_path)
     lines = refusal(path).splitlines()
     assert lines[0] == "model.onnx: error: the model uses 3 unsupported ops:"
     assert [line.split(":")[0] for line in lines[1:4]] == [
-        "  RandomNormalLike (2 nodes, the first 'noise')",
+        "  ImageDecoder (2 nodes, the first 'noise')",
         "  Unique (1 node, 'distinct')",
         "  com.example.Fancy (1 node, 'y')",
     ]
-    assert "RandomNormalLike" in json.dumps(
+    assert "ImageDecoder" in json.dumps(
         json.loads(gcomp("inspect", path, "--json").stdout)["unsupported_ops"]
     )
     gcomp(path, "--output", "a", "-o", tmp_path / "a.mlir")

@@ -15,7 +15,6 @@ CAUSES = re.compile(
     "|the element type (string|float[468]|u?int[24])"
     "|is (a|an|the) (sequence|optional)"
     "|depends on data"
-    "|would drop elements at random"
 )
 
 
@@ -47,7 +46,7 @@ SOUND = [case for case in CASES if case not in MISTAKEN]
 
 def test_the_number_that_must_pass():
     assert (len(CASES), len(MISTAKEN)) == (2228, 7)
-    assert sum(case.is_in_scope() for case in SOUND) == 1448
+    assert sum(case.is_in_scope() for case in SOUND) == 1450
 
 
 @pytest.mark.parametrize("case", SOUND, ids=lambda case: case.name)

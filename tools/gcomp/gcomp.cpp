@@ -84,6 +84,8 @@ static void addCompileOptions(CLI::App &app, CompileOptions &options,
           "Add the gradient of sum(OUT) as an output");
   addList(app, "--jacobian", "OUT=IN", options.jacobians,
           "Add the Jacobian of OUT as an output");
+  addSwitch(app, "--training", options.training, true,
+            "Let an input turn Dropout on");
 
   app.option_defaults()->group("Code");
   addText(app, "--name", "PREFIX", options.name,
@@ -139,6 +141,8 @@ static void addCallOptions(CLI::App &app, CallOptions &options) {
           "The entry to run (default: the first)");
   addNumber(app, "--threads", options.threads, 1, maxThreads,
             "Threads to run on (1)");
+  addNumber<uint64_t>(app, "--seed", options.seed, 0, UINT64_MAX,
+                      "The seed of a model that draws (0)");
 }
 
 /// The same in an installation and in the build tree.
@@ -239,6 +243,8 @@ static ExitStatus execute(int argc, char **argv) {
   options.optimize = level > 0;
   options.verify = llvm::StringRef(std::getenv("GCOMP_VERIFY")) == "1";
 
+  // These two write no header whose signature would change.
+  options.training |= command == "run" || command == "bench";
   if (command == "run")
     return runCommand(options, call, saveFolder);
   if (command == "bench")

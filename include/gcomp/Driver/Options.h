@@ -17,6 +17,7 @@ struct CompileOptions {
   bool allowOutsideWeights = false;
   std::vector<std::string> dims, shapes, constants, outputs, entries, states,
       grads, jacobians;
+  bool training = false;
 
   std::string name, target, cpu;
   bool optimize = true;
@@ -47,6 +48,8 @@ struct CallOptions {
   /// NAME=FILE.
   std::vector<std::string> inputs;
   int32_t threads = 1;
+  /// Starts the random state, unless `inputs` gives it.
+  uint64_t seed = 0;
 };
 
 struct BenchOptions {

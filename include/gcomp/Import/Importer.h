@@ -24,6 +24,9 @@ struct ImportOptions {
   std::map<std::string, graph::HostTensor> constants;
   /// The values that become the results, in order; empty for the model's own.
   std::vector<std::string> outputs;
+  /// --training: a Dropout whose mode or ratio is an input may draw, which adds
+  /// the random state to the signature.
+  bool training = false;
 };
 
 /// What a model declares, which is known even while dimensions are open.

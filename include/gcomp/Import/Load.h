@@ -32,6 +32,7 @@ struct LoadOptions {
   /// --state, --grad and --jacobian, as it was typed.
   std::vector<std::string> dims, shapes, constants, outputs, entries, states,
       grads, jacobians;
+  bool training = false;
   /// Appends one named result for each request to an entry made from `main`,
   /// or reports an error. Needed only with `grads` or `jacobians`.
   std::function<mlir::LogicalResult(mlir::func::FuncOp,

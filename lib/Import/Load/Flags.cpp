@@ -326,6 +326,7 @@ Expected<Flags> FlagParser::parse(const LoadOptions &options) {
     }
   }
   completeOutputs();
+  flags.import.training = options.training;
   return std::move(flags);
 }
 

@@ -8,6 +8,7 @@
 #include "GraphImporter.h"
 
 #include "OpTable.h"
+#include "RandomState.h"
 #include "Weights.h"
 #include "gcomp/Support/Limits.h"
 #include "gcomp/Support/Suggest.h"
@@ -78,6 +79,8 @@ std::string GraphImporter::explainUnknown(Value value) {
   reached.insert(value);
   for (size_t i = 0; i < reached.size(); ++i) {
     if (Operation *op = reached[i].getDefiningOp()) {
+      if (isRandomRange(op))
+        return "is drawn at random; leave this node out with --output";
       op->walk([&](Operation *inner) {
         reached.insert_range(inner->getOperands());
       });

@@ -70,6 +70,9 @@ public:
   /// Why evaluate() gives nothing, and what the user can do about it.
   std::string explainUnknown(mlir::Value value);
 
+  /// See ImportOptions::training.
+  bool mayTrain = false;
+
 private:
   mlir::LogicalResult defineInitializers(mlir::ImplicitLocOpBuilder &builder,
                                          const Graph &graph, Scope &scope);

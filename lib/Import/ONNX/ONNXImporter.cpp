@@ -3,6 +3,7 @@
 #include "gcomp/Import/ONNX/ONNXImporter.h"
 
 #include "GraphImporter.h"
+#include "RandomState.h"
 #include "Reader.h"
 
 #include "mlir/IR/Iterators.h"
@@ -200,6 +201,7 @@ LogicalResult ONNXImporter::buildMain(func::FuncOp main,
     return failure();
 
   GraphImporter importer(model, survey, file, files);
+  importer.mayTrain = options.training;
   builder.setListener(&importer.getBudget());
   std::optional<Values> results =
       importer.importGraph(builder, model.graph, std::move(scope), roots);
@@ -232,6 +234,7 @@ OwningOpRef<ModuleOp> ONNXImporter::import(const ImportOptions &options) {
     if (isOpTriviallyDead(op))
       op->erase();
   });
+  threadRandomState(main);
   return module;
 }
 

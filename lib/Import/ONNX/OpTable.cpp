@@ -19,9 +19,10 @@ static const std::map<StringRef, const OpEntry *> &getOps() {
           getConvolutionOps(),   getElementwiseOps(),   getGeneratorOps(),
           getIndexingOps(),      getLinearAlgebraOps(), getLossOps(),
           getNormalizationOps(), getPoolingOps(),       getQuantizationOps(),
-          getRecurrentOps(),     getReductionOps(),     getResizeOps(),
-          getSamplingOps(),      getSequenceOps(),      getShapeOps(),
-          getSignalOps(),        getSlicingOps(),       getTextOps()})
+          getRandomOps(),        getRecurrentOps(),     getReductionOps(),
+          getResizeOps(),        getSamplingOps(),      getSequenceOps(),
+          getShapeOps(),         getSignalOps(),        getSlicingOps(),
+          getTextOps()})
       for (const OpEntry &entry : family)
         byName[entry.name] = &entry;
     return byName;
@@ -51,9 +52,6 @@ std::string explainUnsupportedOp(StringRef op, int64_t opset) {
   return llvm::StringSwitch<const char *>(op)
       .Cases({"NonMaxSuppression", "Unique", "ImageDecoder"},
              "the shape of its result depends on data")
-      .Cases({"Bernoulli", "Multinomial", "RandomNormal", "RandomNormalLike",
-              "RandomUniform", "RandomUniformLike"},
-             "it draws random numbers; pass them in as an input")
       .Cases(
           {"RegexFullMatch", "StringConcat", "StringNormalizer", "StringSplit"},
           "it works on strings")

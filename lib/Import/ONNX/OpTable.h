@@ -40,6 +40,7 @@ OpFamily getLossOps();
 OpFamily getNormalizationOps();
 OpFamily getPoolingOps();
 OpFamily getQuantizationOps();
+OpFamily getRandomOps();
 OpFamily getRecurrentOps();
 OpFamily getReductionOps();
 OpFamily getResizeOps();

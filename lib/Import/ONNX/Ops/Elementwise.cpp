@@ -165,23 +165,6 @@ static void convertBitCast(NodeBuilder &n) {
 
 static void convertIdentity(NodeBuilder &n) { n.yield(n.anyInput(0)); }
 
-static void convertDropout(NodeBuilder &n) {
-  Value x = n.input(0);
-  if (n.opset() < 7)
-    n.expect(n.boolAttr("is_test") || n.floatAttr("ratio", 0.5) == 0,
-             "'is_test', since gcomp draws no random numbers");
-  if (n.has(2)) {
-    Value drops = n.cast(n.scalarInput(2), n.getI1Type());
-    std::optional<HostTensor> training = n.evaluate(drops);
-    if (n.has(1) && (!training || training->getInt(0) != 0))
-      drops = n.both(drops, n.ne(n.scalarInput(1), 0));
-    require(n, n.unary(ScalarOp::Not, drops),
-            "would drop elements at random; turn training mode off");
-  }
-  Type mask = n.opset() < 10 ? elementOf(x) : n.getI1Type();
-  n.yield({x, n.splat(mask, shapeOf(x), 1)});
-}
-
 OpFamily getElementwiseOps() {
   using enum ScalarOp;
   constexpr StringLiteral oldBroadcast = "axis broadcast";
@@ -209,8 +192,6 @@ OpFamily getElementwiseOps() {
       {"Cos", 7, 1, convertUnary<Cos>},
       {"Cosh", 9, 1, convertUnary<Cosh>},
       {"Div", 6, 2, convertBinary<Div>, oldBroadcast},
-      {"Dropout", 6, 3, convertDropout, "is_test ratio seed",
-       "Training mode with a ratio above 0 is an error."},
       {"Equal", 1, 2, convertBinary<Eq>, oldBroadcast},
       {"Erf", 9, 1, convertUnary<Erf>},
       {"Exp", 6, 1, convertUnary<Exp>},
