@@ -3,8 +3,8 @@
 #include "Invocation.h"
 
 #include "gcomp/Dialect/Graph/Signature.h"
+#include "gcomp/Import/TensorFiles/Npy.h"
 #include "gcomp/Runtime/gcomp_pool.h"
-#include "gcomp/Support/Npy.h"
 
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/FormatVariadic.h"

@@ -3,7 +3,7 @@
 #include "Diagnostics.h"
 #include "Invocation.h"
 #include "gcomp/Driver/OutputFiles.h"
-#include "gcomp/Support/Npy.h"
+#include "gcomp/Import/TensorFiles/Npy.h"
 #include "gcomp/Target/CNames.h"
 
 #include "llvm/ADT/StringExtras.h"

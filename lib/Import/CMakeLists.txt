@@ -1,4 +1,5 @@
 add_subdirectory(JSON)
 add_subdirectory(Load)
 add_subdirectory(ONNX)
+add_subdirectory(TensorFiles)
 add_subdirectory(Text)

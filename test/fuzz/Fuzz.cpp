@@ -9,9 +9,9 @@
 
 #include "gcomp/Import/JSON/JSONGraph.h"
 #include "gcomp/Import/Load.h"
+#include "gcomp/Import/TensorFiles/Npy.h"
+#include "gcomp/Import/TensorFiles/Safetensors.h"
 #include "gcomp/Import/Text/TextGraph.h"
-#include "gcomp/Support/Npy.h"
-#include "gcomp/Support/Safetensors.h"
 
 #include "llvm/ADT/StringExtras.h"
 

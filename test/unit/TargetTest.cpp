@@ -9,6 +9,8 @@
 
 #include "mlir/Parser/Parser.h"
 #include "llvm/Object/ObjectFile.h"
+#include "llvm/Support/CommandLine.h"
+#include "llvm/Target/TargetMachine.h"
 
 #include <catch2/catch.hpp>
 
@@ -100,6 +102,14 @@ TEST_CASE("a CPU gets the widest instruction set that it has in full") {
   CHECK(getIsa("x86_64", "x86-64-v4") == Isa::AVX512);
   CHECK(getIsa("x86_64", "znver4") == Isa::AVX512);
   CHECK(getIsa("arm64", "neoverse-v1") == Isa::NEON);
+}
+
+TEST_CASE("LLVM has the option that makes it reload constants, and it is set") {
+  REQUIRE(cantFail(Target::select("", "")).createMachine(/*optimize=*/true));
+  llvm::cl::Option *limit =
+      llvm::cl::getRegisteredOptions().lookup("huge-size-for-split");
+  REQUIRE(limit);
+  CHECK(limit->getNumOccurrences() == 1);
 }
 
 TEST_CASE("parameters avoid each other, keywords and macros") {

@@ -8,6 +8,7 @@
 #ifndef GCOMP_IMPORT_LOAD_H
 #define GCOMP_IMPORT_LOAD_H
 
+#include "gcomp/Dialect/Graph/GradientRequest.h"
 #include "gcomp/Import/Importer.h"
 #include "gcomp/Support/Error.h"
 #include "gcomp/Support/Files.h"
@@ -17,15 +18,6 @@
 #include <functional>
 
 namespace gcomp {
-
-/// One --grad or --jacobian, resolved for one entry.
-struct GradientRequest {
-  /// Positions among the entry's results and arguments; both hold floats.
-  unsigned output = 0, input = 0;
-  bool jacobian = false;
-  /// `dOUT_dIN` or `jOUT_dIN`.
-  std::string name;
-};
 
 struct LoadOptions {
   /// One string for each use of --dim, --shape, --const, --output, --entry,

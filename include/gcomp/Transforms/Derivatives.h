@@ -3,7 +3,9 @@
 #ifndef GCOMP_TRANSFORMS_DERIVATIVES_H
 #define GCOMP_TRANSFORMS_DERIVATIVES_H
 
-#include "gcomp/Import/Load.h"
+#include "gcomp/Dialect/Graph/GradientRequest.h"
+
+#include "mlir/Dialect/Func/IR/FuncOps.h"
 
 namespace gcomp {
 

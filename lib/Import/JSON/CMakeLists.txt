@@ -9,5 +9,5 @@ add_custom_command(OUTPUT ${table}
           --llvm ${LLVM_INSTALL_PREFIX}
   DEPENDS ${generator} ${definitions})
 
-gcomp_add_library(GcompImportJSON GcompSupport)
+gcomp_add_library(GcompImportJSON GcompImportTensorFiles)
 target_sources(GcompImportJSON PRIVATE ${table})

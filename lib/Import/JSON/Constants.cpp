@@ -4,8 +4,8 @@
 
 #include "Syntax.h"
 
+#include "gcomp/Import/TensorFiles/Npy.h"
 #include "gcomp/Support/Error.h"
-#include "gcomp/Support/Npy.h"
 
 #include "llvm/Support/Base64.h"
 

@@ -3,7 +3,7 @@
 #ifndef GCOMP_LIB_IMPORT_JSON_CONSTANTS_H
 #define GCOMP_LIB_IMPORT_JSON_CONSTANTS_H
 
-#include "gcomp/Support/Safetensors.h"
+#include "gcomp/Import/TensorFiles/Safetensors.h"
 
 #include <map>
 

@@ -2,7 +2,7 @@
 
 #include "Flags.h"
 
-#include "gcomp/Support/Npy.h"
+#include "gcomp/Import/TensorFiles/Npy.h"
 #include "gcomp/Support/Suggest.h"
 
 #include "llvm/ADT/StringExtras.h"

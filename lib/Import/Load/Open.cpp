@@ -4,10 +4,10 @@
 #include "gcomp/Import/JSON/JSONGraph.h"
 #include "gcomp/Import/Load.h"
 #include "gcomp/Import/ONNX/ONNXImporter.h"
+#include "gcomp/Import/TensorFiles/Npy.h"
+#include "gcomp/Import/TensorFiles/Safetensors.h"
 #include "gcomp/Import/Text/TextGraph.h"
 #include "gcomp/Support/JSON.h"
-#include "gcomp/Support/Npy.h"
-#include "gcomp/Support/Safetensors.h"
 
 using llvm::Expected;
 using llvm::StringLiteral;

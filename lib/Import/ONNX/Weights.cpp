@@ -2,8 +2,8 @@
 
 #include "Weights.h"
 
+#include "gcomp/Import/TensorFiles/Npy.h"
 #include "gcomp/Support/Error.h"
-#include "gcomp/Support/Npy.h"
 
 #include <cstring>
 

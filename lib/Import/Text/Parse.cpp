@@ -8,8 +8,8 @@
 #include "gcomp/Dialect/Graph/TensorOps.h"
 #include "gcomp/Import/JSON/OpTable.h"
 #include "gcomp/Import/Names.h"
+#include "gcomp/Import/TensorFiles/Npy.h"
 #include "gcomp/Support/Limits.h"
-#include "gcomp/Support/Npy.h"
 #include "gcomp/Support/Suggest.h"
 #include "gcomp/Support/TypeLimits.h"
 

@@ -4,10 +4,10 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "gcomp/Support/Safetensors.h"
+#include "gcomp/Import/TensorFiles/Safetensors.h"
 
+#include "gcomp/Import/TensorFiles/Npy.h"
 #include "gcomp/Support/Error.h"
-#include "gcomp/Support/Npy.h"
 #include "gcomp/Support/Suggest.h"
 
 #include "llvm/Support/Endian.h"

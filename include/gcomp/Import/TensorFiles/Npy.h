@@ -5,8 +5,8 @@
 //
 //===----------------------------------------------------------------------===//
 
-#ifndef GCOMP_SUPPORT_NPY_H
-#define GCOMP_SUPPORT_NPY_H
+#ifndef GCOMP_IMPORT_TENSORFILES_NPY_H
+#define GCOMP_IMPORT_TENSORFILES_NPY_H
 
 #include "gcomp/Dialect/Graph/HostTensor.h"
 #include "gcomp/Support/Files.h"
@@ -31,4 +31,4 @@ graph::HostTensor normalizeBooleans(const graph::HostTensor &tensor);
 
 } // namespace gcomp
 
-#endif // GCOMP_SUPPORT_NPY_H
+#endif // GCOMP_IMPORT_TENSORFILES_NPY_H

@@ -1,7 +1,7 @@
 //===- Safetensors.h - The .safetensors format ------------------*- C++ -*-===//
 
-#ifndef GCOMP_SUPPORT_SAFETENSORS_H
-#define GCOMP_SUPPORT_SAFETENSORS_H
+#ifndef GCOMP_IMPORT_TENSORFILES_SAFETENSORS_H
+#define GCOMP_IMPORT_TENSORFILES_SAFETENSORS_H
 
 #include "gcomp/Dialect/Graph/HostTensor.h"
 #include "gcomp/Support/JSON.h"
@@ -34,4 +34,4 @@ private:
 
 } // namespace gcomp
 
-#endif // GCOMP_SUPPORT_SAFETENSORS_H
+#endif // GCOMP_IMPORT_TENSORFILES_SAFETENSORS_H

@@ -1,6 +1,6 @@
 //===- Npy.cpp - NumPy's file format --------------------------------------===//
 
-#include "gcomp/Support/Npy.h"
+#include "gcomp/Import/TensorFiles/Npy.h"
 
 #include "gcomp/Support/Error.h"
 

@@ -1,0 +1,1 @@
+gcomp_add_library(GcompImportTensorFiles GcompDialect GcompSupport)
