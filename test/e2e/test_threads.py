@@ -59,6 +59,10 @@ def test_pool_is_clean_under_thread_sanitizer(tmp_path):
     assert execute(tmp_path / "pool", timeout=120).stderr == ""
 
 
+def test_pool_in_a_forked_child(tmp_path):
+    execute(*link(tmp_path, "-std=c99", *STRICT, "-pthread", PROGRAMS / "fork.c"))
+
+
 def test_concurrent_calls_with_more_threads_than_cores(tmp_path):
     g = Graph()
     x = g.input("x", "f32[64,256]")

@@ -8,7 +8,8 @@
  * Task i belongs to thread i, and the caller is thread 0, so a task finds the
  * previous kernel's data in its own cache. A thread that is done takes any task
  * that has not started. The caller thus never waits for a worker that is asleep
- * or has no core, only for tasks that are running.
+ * or has no core, only for tasks that are running. In a forked child, which has
+ * no workers, the caller runs them all.
  */
 
 #ifndef GCOMP_POOL_H
@@ -65,7 +66,18 @@ struct gcomp_pool {
   char more_padding[GCOMP_POOL_PADDING];
   /* 1 while a caller has the pool. */
   int32_t busy;
+  /* The process that the workers are in. */
+  pid_t process;
 };
+
+/* getpid, without the many short names that <unistd.h> would bring along. */
+extern pid_t gcomp_pool_getpid(void) __asm__("getpid");
+
+/* A forked child has none of the workers, but its copies of the mutex and of
+ * the condition variables still count them. It must leave those alone. */
+static inline int gcomp_pool_is_inherited(const gcomp_pool *pool) {
+  return pool->process != gcomp_pool_getpid();
+}
 
 static inline int32_t gcomp_pool_load(const int32_t *word) {
   return __atomic_load_n(word, __ATOMIC_SEQ_CST);
@@ -110,7 +122,7 @@ static inline void gcomp_pool_wait(gcomp_pool_slot *slot, const int32_t *word,
 
 /* Call this after changing the word that the slot's thread waits for. */
 static inline void gcomp_pool_wake(gcomp_pool_slot *slot) {
-  if (!gcomp_pool_load(&slot->asleep))
+  if (!gcomp_pool_load(&slot->asleep) || gcomp_pool_is_inherited(slot->pool))
     return;
   /* Whoever holds the mutex may be between its last look and its sleep. */
   pthread_mutex_lock(&slot->pool->mutex);
@@ -168,10 +180,7 @@ static inline void gcomp_pool_parallel(void *opaque, gcomp_task task, void *arg,
   __atomic_store_n(&pool->busy, 0, __ATOMIC_RELEASE);
 }
 
-/* Ends the threads. No call may be using the pool, which may be null. */
-static inline void gcomp_pool_destroy(gcomp_pool *pool) {
-  if (!pool)
-    return;
+static inline void gcomp_pool_stop(gcomp_pool *pool) {
   gcomp_pool_swap(&pool->stopping, 1);
   for (int32_t i = 1; i < pool->threads; ++i)
     gcomp_pool_wake(&pool->slots[i]);
@@ -180,6 +189,14 @@ static inline void gcomp_pool_destroy(gcomp_pool *pool) {
   for (int32_t i = 0; i < pool->threads; ++i)
     pthread_cond_destroy(&pool->slots[i].wake);
   pthread_mutex_destroy(&pool->mutex);
+}
+
+/* Ends the threads. No call may be using the pool, which may be null. */
+static inline void gcomp_pool_destroy(gcomp_pool *pool) {
+  if (!pool)
+    return;
+  if (!gcomp_pool_is_inherited(pool))
+    gcomp_pool_stop(pool);
   free(pool->slots);
   free(pool);
 }
@@ -192,6 +209,7 @@ static inline gcomp_pool *gcomp_pool_create(int32_t threads) {
     return NULL;
   if (threads < 1)
     threads = 1;
+  pool->process = gcomp_pool_getpid();
   pthread_mutex_init(&pool->mutex, NULL);
   pool->slots = (gcomp_pool_slot *)calloc((size_t)threads, sizeof *pool->slots);
   for (int32_t i = 0; pool->slots && i < threads; ++i) {
