@@ -34,6 +34,28 @@ static void setKernelTarget(Function &function, const Target &target) {
   }
 }
 
+/// Gives indirect branches landing pads, protects return addresses, and says so
+/// in `.note.gnu.property`: one object without that note turns the protection
+/// off for the whole program. Older CPUs run these instructions as no-ops.
+static void protectControlFlow(Module &module) {
+  if (module.getTargetTriple().isX86()) {
+    module.addModuleFlag(Module::Min, "cf-protection-branch", 1);
+    module.addModuleFlag(Module::Min, "cf-protection-return", 1);
+    return;
+  }
+  for (StringRef flag : {"branch-target-enforcement", "guarded-control-stack",
+                         "sign-return-address"})
+    module.addModuleFlag(Module::Min, flag, 1);
+  for (Function &function : module) {
+    if (function.isDeclaration())
+      continue;
+    function.addFnAttr("branch-target-enforcement");
+    function.addFnAttr("guarded-control-stack");
+    function.addFnAttr("sign-return-address", "non-leaf");
+    function.addFnAttr("sign-return-address-key", "a_key");
+  }
+}
+
 void registerTranslations(mlir::DialectRegistry &registry) {
   mlir::registerBuiltinDialectTranslation(registry);
   mlir::registerLLVMDialectTranslation(registry);
@@ -83,6 +105,7 @@ Expected<NativeModule> NativeModule::translate(mlir::ModuleOp program,
     function.setDoesNotThrow();
     function.setUWTableKind(UWTableKind::Async);
   }
+  protectControlFlow(module);
   return result;
 }
 
