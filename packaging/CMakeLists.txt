@@ -18,7 +18,8 @@ write_basic_package_version_file(gcompConfigVersion.cmake
 gcomp_install_files(include/gcomp
   ${runtime}/gcomp_context.h ${runtime}/gcomp_pool.h gcomp.mk)
 gcomp_install_files(lib/cmake/gcomp
-  gcompConfig.cmake ${CMAKE_CURRENT_BINARY_DIR}/gcompConfigVersion.cmake)
+  gcompConfig.cmake gcompDepfile.cmake
+  ${CMAKE_CURRENT_BINARY_DIR}/gcompConfigVersion.cmake)
 
 install(FILES gcomp.1 DESTINATION share/man/man1)
 install(FILES gcomp.bash DESTINATION share/bash-completion/completions

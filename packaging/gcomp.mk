@@ -12,10 +12,12 @@ GCOMP_DEPDIR ?= .gcomp
 # For the compiler that includes gcomp_pool.h.
 GCOMP_INCLUDE_DIR := $(patsubst %/,%,$(dir $(lastword $(MAKEFILE_LIST))))
 
+gcomp_quote = '$(subst ','\'',$(1))'
+
 # The recipe, also for rules of your own.
 define COMPILE.gcomp
-@mkdir -p '$(GCOMP_DEPDIR)'
-$(GCOMP) '$<' -o '$@' $(GCOMPFLAGS) -MP -MF '$(GCOMP_DEPDIR)/$(subst /,+,$@).d'
+@mkdir -p $(call gcomp_quote,$(GCOMP_DEPDIR))
+$(GCOMP) $(call gcomp_quote,$<) -o $(call gcomp_quote,$@) $(GCOMPFLAGS) -MP -MF $(call gcomp_quote,$(GCOMP_DEPDIR)/$(subst /,+,$@).d)
 endef
 
 # The object's rule writes the header too. It alone runs gcomp, so that flags
@@ -24,11 +26,14 @@ define gcomp_rules
 %.o: %.$(1)
 	$$(COMPILE.gcomp)
 %.h: %.$(1) %.o
-	@test -f '$$@' || $$(MAKE) --no-print-directory -W '$$<' '$$*.o'
-	@touch -c '$$@'
+	@test -f $$(call gcomp_quote,$$@) || $$(MAKE) --no-print-directory \
+	  -W $$(call gcomp_quote,$$<) $$(call gcomp_quote,$$*.o)
+	@touch -c $$(call gcomp_quote,$$@)
 endef
 $(foreach ending,onnx json mlir,$(eval $(call gcomp_rules,$(ending))))
 
 gcomp_default_goal := $(.DEFAULT_GOAL)
--include $(wildcard $(GCOMP_DEPDIR)/*.d)
+# As patterns, which keep a name with a space whole. That of ../model.o starts
+# with a dot.
+-include $(foreach files,$(GCOMP_DEPDIR)/*.d $(GCOMP_DEPDIR)/.*.d,$(if $(wildcard $(files)),$(files)))
 .DEFAULT_GOAL := $(gcomp_default_goal)

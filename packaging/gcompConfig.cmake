@@ -58,6 +58,9 @@ function(gcomp_add_model target model)
   file(MAKE_DIRECTORY "${folder}")
   add_custom_command(OUTPUT "${stem}.o" "${stem}.h"
     COMMAND gcomp::gcomp "${model}" -o "${stem}.o" -MF "${stem}.d" ${options}
+    COMMAND "${CMAKE_COMMAND}" "-DDEPFILE=${stem}.d"
+      "-DGENERATOR=${CMAKE_GENERATOR}"
+      -P "${CMAKE_CURRENT_FUNCTION_LIST_DIR}/gcompDepfile.cmake"
     DEPENDS "${model}" gcomp::gcomp
     DEPFILE "${stem}.d"
     COMMENT "Compiling model ${arg_NAME}"

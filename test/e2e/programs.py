@@ -38,7 +38,8 @@ def link(folder, *arguments, target="native"):
 
 def write_weighted_model(folder, weight_name="w.npy", stem="model"):
     """The MLP, with its matrix in a file. Gives the path of the graph."""
-    np.save(folder / weight_name, np.float32([[1, -1, 0.5], [2, 0, -3]]))
+    with (folder / weight_name).open("wb") as file:
+        np.save(file, np.float32([[1, -1, 0.5], [2, 0, -3]]))
     g = Graph()
     x = g.input("x", "f32[1,2]")
     w = g.constant(type="f32[2,3]", file=weight_name)

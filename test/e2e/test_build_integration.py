@@ -97,6 +97,25 @@ def test_cmake_rebuilds_when_needed_and_only_then(tmp_path, prefix, generator):
     assert execute(build / "app").stdout == DOUBLED_OUTPUT
 
 
+@pytest.mark.parametrize("generator", ["Ninja", "Unix Makefiles"])
+def test_cmake_with_odd_names(tmp_path, prefix, generator):
+    folder = tmp_path / "epoch=3"
+    folder.mkdir()
+    write_weighted_model(folder)
+    build = configure(folder, prefix, "net model.json NAME model", "-G", generator)
+
+    def compiles():
+        result = execute("cmake", "--build", build, "--target", "net")
+        return "Compiling model" in result.stdout
+
+    assert compiles() and not compiles()
+    for name in ["a(1).npy", "a:b.npy", "a|b.npy", "a&b.npy", "a&"]:
+        write_weighted_model(folder, name)
+        assert compiles()
+        (folder / name).touch()
+        assert compiles()
+
+
 @pytest.mark.skipif(platform.machine() != "x86_64", reason="crosses from x86-64")
 def test_cmake_follows_a_cross_toolchain(tmp_path, prefix):
     build = configure(

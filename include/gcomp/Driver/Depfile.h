@@ -12,7 +12,7 @@ namespace gcomp {
 
 /// The rule that makes `target` depend on `model` (unless that is empty) and on
 /// `others`. With `phony`, each of the others gets an empty rule, so that Make
-/// goes on when one is deleted. Fails for a path that Make cannot spell.
+/// goes on when one is deleted. Fails for a path that would be misread.
 llvm::Expected<std::string> formatDepfile(llvm::StringRef target,
                                           llvm::StringRef model,
                                           llvm::ArrayRef<std::string> others,
