@@ -75,8 +75,9 @@ Error Compilation::open() {
                         "--print-after all shows, such as 'fusion'");
 
   TimingScope step = startStep("reading");
-  return Model::open(&context, options.input, options.allowOutsideWeights)
-      .moveInto(model);
+  return checkInputsUnchanged(
+      Model::open(&context, options.input, options.allowOutsideWeights)
+          .moveInto(model));
 }
 
 Error Compilation::import(bool keepNames) {
@@ -93,7 +94,7 @@ Error Compilation::import(bool keepNames) {
   load.training = options.training;
   load.appendGradients = appendDerivatives;
   load.keepNames = keepNames;
-  if (Error error = model->load(load).moveInto(module))
+  if (Error error = checkInputsUnchanged(model->load(load).moveInto(module)))
     return error;
   interface = Interface::of(*module, options.name);
   for (const Interface::Entry &entry : interface.entries) {
@@ -150,6 +151,14 @@ Expected<NativeModule> Compilation::lower() {
   TimingScope next = startStep("optimising");
   native->runPasses();
   return native;
+}
+
+Error Compilation::checkInputsUnchanged(Error result) const {
+  Error changed = watch.check();
+  if (!changed)
+    return result;
+  consumeError(std::move(result));
+  return changed;
 }
 
 Error Compilation::checkIsNoInput(StringRef path) const {

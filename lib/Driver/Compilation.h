@@ -6,6 +6,7 @@
 #include "Progress.h"
 #include "gcomp/Driver/Pipeline.h"
 #include "gcomp/Import/Load.h"
+#include "gcomp/Support/FileWatch.h"
 #include "gcomp/Target/Interface.h"
 #include "gcomp/Target/NativeModule.h"
 #include "gcomp/Target/Target.h"
@@ -40,11 +41,15 @@ public:
   const Interface &getInterface() const { return interface; }
   /// Fails if writing `path` would destroy a file that has been read.
   llvm::Error checkIsNoInput(llvm::StringRef path) const;
+  /// `result`, unless an input has been written to since it was opened. That
+  /// spoils a success, and is the cause of a failure.
+  llvm::Error checkInputsUnchanged(llvm::Error result) const;
 
 private:
   bool printsAfter(llvm::StringRef pass) const;
 
   CompileOptions options;
+  FileWatch watch;
   Progress progress;
   mlir::DefaultTimingManager timing;
   mlir::TimingScope totalTime;

@@ -32,10 +32,12 @@ constexpr KindName kindNames[] = {
     {Kind::MLIR, "mlir", ".mlir"}, {Kind::JSON, "json", ".json"},
     {Kind::Dot, "dot", ".dot"}};
 
-/// The files that one compile writes. The last two may be empty.
+/// The files that one compile writes. The header and depfile may be empty.
 struct Outputs {
   Kind kind;
   std::string main, header, depfile;
+  /// The program that makes a shared library.
+  std::string linker;
 
   SmallVector<StringRef> getPaths() const {
     SmallVector<StringRef> paths{main, header, depfile};
@@ -80,7 +82,7 @@ static Expected<Outputs> planOutputs(const OutputOptions &options) {
   Expected<Kind> kind = findKind(options);
   if (!kind)
     return kind.takeError();
-  Outputs outputs{*kind, options.path, "", options.depfilePath};
+  Outputs outputs{*kind, options.path, "", options.depfilePath, ""};
   if (options.depfile && outputs.depfile.empty())
     outputs.depfile = withEnding(options.path, ".d");
   if (options.phonyTargets && outputs.depfile.empty())
@@ -141,10 +143,10 @@ static Error writeCode(NativeModule &native, MutableArrayRef<char> code,
     else
       native.writeObject(code, os);
   };
-  if (Error error = outputs.kind == Kind::Shared
-                        ? linkSharedLibrary(files, outputs.main, write,
-                                            compilation.getTarget())
-                        : files.write(outputs.main, write))
+  if (Error error =
+          outputs.kind == Kind::Shared
+              ? linkSharedLibrary(files, outputs.main, write, outputs.linker)
+              : files.write(outputs.main, write))
     return error;
   if (outputs.header.empty())
     return Error::success();
@@ -165,6 +167,10 @@ static Error compile(const CompileOptions &options,
   Compilation compilation(options);
   if (Error error = compilation.open())
     return error;
+  if (kind == Kind::Shared)
+    if (Error error =
+            findLinker(compilation.getTarget()).moveInto(outputs->linker))
+      return error;
   if (Error error =
           compilation.import(kind == Kind::MLIR || kind == Kind::JSON))
     return error;
@@ -197,14 +203,14 @@ static Error compile(const CompileOptions &options,
   compilation.endProgress();
   mlir::TimingScope step = compilation.startStep("writing");
   OutputFiles files;
-  if (Error error = native
-                        ? writeCode(*native, code, compilation, *outputs, files)
-                        : writeGraph(compilation, *outputs, files))
+  Error written = native
+                      ? writeCode(*native, code, compilation, *outputs, files)
+                      : writeGraph(compilation, *outputs, files);
+  if (!written && !outputs->depfile.empty())
+    written =
+        files.write(outputs->depfile, [&](raw_ostream &os) { os << rules; });
+  if (Error error = compilation.checkInputsUnchanged(std::move(written)))
     return error;
-  if (!outputs->depfile.empty())
-    if (Error error = files.write(outputs->depfile,
-                                  [&](raw_ostream &os) { os << rules; }))
-      return error;
   return files.commit();
 }
 

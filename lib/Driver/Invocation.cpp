@@ -128,7 +128,7 @@ Error Invocation::load() {
                                       compilation.getInterface().prefix)
                         .moveInto(model))
     return error;
-  return allocate();
+  return compilation.checkInputsUnchanged(allocate());
 }
 
 void Invocation::fillBuffers() {

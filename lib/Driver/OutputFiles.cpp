@@ -3,11 +3,14 @@
 #include "gcomp/Driver/OutputFiles.h"
 
 #include "gcomp/Support/Error.h"
+#include "gcomp/Support/FileWatch.h"
 
 #include "llvm/ADT/ScopeExit.h"
 #include "llvm/Support/FileSystem.h"
 #include "llvm/Support/Path.h"
 #include "llvm/Support/raw_ostream.h"
+
+#include <unistd.h>
 
 using namespace llvm;
 namespace fs = llvm::sys::fs;
@@ -59,12 +62,20 @@ OutputFiles::OutputFiles() {
       sigaddset(&held, signal);
   }
   sigprocmask(SIG_BLOCK, &held, nullptr);
+  if (FileWatch *watch = FileWatch::getCurrent())
+    watch->beforeExit = [this] { removeTemporaries(); };
 }
 
 OutputFiles::~OutputFiles() {
-  for (const std::string &temporary : temporaries)
-    std::remove(temporary.c_str());
+  if (FileWatch *watch = FileWatch::getCurrent())
+    watch->beforeExit = nullptr;
+  removeTemporaries();
   sigprocmask(SIG_SETMASK, &earlierMask, nullptr);
+}
+
+void OutputFiles::removeTemporaries() const {
+  for (const std::string &temporary : temporaries)
+    unlink(temporary.c_str());
 }
 
 Error OutputFiles::writeStream(StringRef path, Writer writer) {

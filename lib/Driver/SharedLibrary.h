@@ -9,11 +9,14 @@ namespace gcomp {
 
 class Target;
 
-/// Adds the library `path` to `files`, linked by the target's C compiler from
-/// the object that `writeObject` gives.
+/// The path of a C compiler that links for `target`.
+llvm::Expected<std::string> findLinker(const Target &target);
+
+/// Adds the library `path` to `files`, linked from the object that
+/// `writeObject` gives.
 llvm::Error linkSharedLibrary(OutputFiles &files, llvm::StringRef path,
                               OutputFiles::Writer writeObject,
-                              const Target &target);
+                              llvm::StringRef linker);
 
 } // namespace gcomp
 

@@ -3,6 +3,7 @@
 #include "gcomp/Support/Files.h"
 
 #include "gcomp/Support/Error.h"
+#include "gcomp/Support/FileWatch.h"
 
 #include "llvm/ADT/STLExtras.h"
 
@@ -27,10 +28,15 @@ Expected<MappedFile> mapFile(StringRef path) {
   bool isInput = path == "-" || path == "/dev/stdin";
   if (!isInput && (fs::is_character_file(status) || fs::is_block_file(status)))
     return cannotRead(path, "it is a device, not a file");
+  sys::fs::file_status before;
+  bool isRegular = path != "-" && !sys::fs::status(path, before) &&
+                   sys::fs::is_regular_file(before);
   ErrorOr<std::unique_ptr<MemoryBuffer>> buffer = MemoryBuffer::getFileOrSTDIN(
       path, /*IsText=*/false, /*RequiresNullTerminator=*/false);
   if (!buffer)
     return cannotRead(path, buffer.getError().message());
+  if (FileWatch *watch = FileWatch::getCurrent(); watch && isRegular)
+    watch->add(path, before, (*buffer)->getBuffer());
   if ((*buffer)->getBuffer().starts_with("version https://git-lfs."))
     return makeError("'" + path +
                      "' is a Git LFS pointer, not the file that it stands "

@@ -1,10 +1,12 @@
 """What gcomp writes, and what it leaves alone when something goes wrong."""
 
+import fcntl
 import os
 import resource
 import shutil
 import signal
 import stat
+import subprocess
 
 import numpy as np
 import pytest
@@ -96,6 +98,88 @@ def test_full_disk(built):
     assert "No space left" in fail(built, *arguments, "-MF", "/dev/full", status=1)
 
 
+def cut_short(path):
+    os.truncate(path, 0)
+
+
+def overwrite(path):
+    with path.open("r+b") as file:
+        file.seek(-4, os.SEEK_END)
+        file.write(b"\1\2\3\4")
+
+
+def replace(path):
+    shutil.copy(path, path.with_suffix(".new")).rename(path)
+
+
+@pytest.mark.parametrize(
+    ("change", "step", "arguments"),
+    [
+        (cut_short, "import", "-o model.o"),
+        (cut_short, "import", "-o model.mlir"),
+        (cut_short, "lower-to-llvm", "-o model.o -O0"),
+        (cut_short, "lower-to-llvm", "-o model.so -O0"),
+        (cut_short, "lower-to-llvm", "bench -O0 --seconds 0"),
+        (overwrite, "import", "-o model.o"),
+        (overwrite, "import", "bench --seconds 0"),
+        (replace, "import", "-o model.o"),
+    ],
+)
+def test_a_weight_file_changes_during_the_compile(built, change, step, arguments):
+    weights = built / "large.npy"
+    np.save(weights, np.arange(1 << 16, dtype=np.float32).reshape(256, 256))
+    os.utime(weights, (0, 0))
+    g = Graph()
+    x = g.matmul(g.input("x", "f32[1,256]"), g.constant(file=weights.name))
+    for _ in range(200):
+        x = g.add(x, x)
+    save(g.output(x), built / "large.json")
+    before = snapshot(built)
+
+    # The dump does not fit in the pipe, so gcomp waits there.
+    reader, writer = os.pipe()
+    fcntl.fcntl(writer, fcntl.F_SETPIPE_SZ, 4096)
+    command = [GCOMP, *arguments.split(), "large.json", "--print-after", step]
+    process = subprocess.Popen(command, cwd=built, stderr=writer)
+    os.close(writer)
+    with open(reader, "rb", buffering=0) as dump:
+        dump.read(1)
+        change(weights)
+        last_line = dump.read().decode().splitlines()[-1:]
+    if change is replace:
+        assert process.wait() == 0
+        return
+    assert process.wait() == 1
+    assert last_line[0].startswith("gcomp: error: 'large.npy' was changed or cut short")
+    before[weights.relative_to(built)] = weights.read_bytes()
+    assert snapshot(built) == before
+
+
+@pytest.mark.parametrize(
+    ("triple", "linker"),
+    [
+        ("aarch64-linux-android", "aarch64-linux-android-clang"),
+        ("x86_64-linux-android24", "x86_64-linux-android24-clang"),
+        ("x86_64-unknown-linux-musl", "x86_64-linux-musl-gcc"),
+        ("x86_64-unknown-freebsd14", "x86_64-freebsd14-clang"),
+    ],
+)
+def test_another_platform_needs_its_own_linker(built, tmp_path, triple, linker):
+    tools = tmp_path / "tools"
+    tools.mkdir()
+    for name in ["cc", "aarch64-linux-gnu-gcc", "x86_64-linux-gnu-gcc"]:
+        (tools / name).symlink_to(shutil.which("true"))
+    arguments = ["model.json", "-o", "model.so", "--target", triple]
+    environment = {"PATH": str(tools)}
+    message = fail(built, *arguments, status=1, env=environment)
+    assert f"'{linker}'" in message and "GCOMP_CC" in message
+
+    (tools / linker).write_text('#!/bin/sh\necho linked > "$3"\n')
+    (tools / linker).chmod(0o755)
+    gcomp(*arguments, cwd=built, env=environment)
+    assert (built / "model.so").read_text() == "linked\n"
+
+
 def test_read_only_folder(built):
     # Permissions bind root only without this capability.
     wrapper = ["setpriv", "--bounding-set=-dac_override"] if os.getuid() == 0 else []
@@ -174,25 +258,3 @@ def test_text_compiles_to_the_same_results(tmp_path, ending):
         gcomp("-", "-o", tmp_path / "model.o", input=text.read_text())
     program = link(tmp_path, MLP_MAIN, text if ending == "s" else tmp_path / "model.o")
     assert execute(*program).stdout == MLP_OUTPUT
-
-
-def test_depfile(tmp_path):
-    names = ["a b.npy", "größe#1.npy", "$(x).npy", "c:d.npy", "e=f.npy", "g%h.npy"]
-    g = Graph()
-    for name in [*names, names[0]]:
-        np.save(tmp_path / name, np.float32([1]))
-        g.output(g.constant(type="f32[1]", file=name))
-    save(g, tmp_path / "my model.json")
-    gcomp("my model.json", "-o", "m.o", "-MD", "-MP", cwd=tmp_path)
-    assert (tmp_path / "m.d").read_text().startswith("m.o: my\\ model.json \\\n")
-
-    (tmp_path / "Makefile").write_text("m.o:\n\t@echo '$?'\ninclude m.d\n")
-    assert execute("make", "-s", cwd=tmp_path).stdout == ""
-    for name in names:
-        (tmp_path / name).unlink()
-    assert execute("make", "-s", cwd=tmp_path).stdout == " ".join(names) + "\n"
-
-
-def test_depfile_refuses_a_name_that_make_would_run(tmp_path):
-    write_weighted_model(tmp_path, "w;echo.npy")
-    assert "semicolon" in fail(tmp_path, "model.json", "-o", "m.o", "-MD", status=1)

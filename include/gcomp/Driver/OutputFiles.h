@@ -44,6 +44,7 @@ public:
 
 private:
   llvm::Error writeStream(llvm::StringRef path, Writer writer);
+  void removeTemporaries() const;
 
   std::vector<std::string> temporaries;
   std::vector<std::pair<std::string, std::string>> renames;
