@@ -3,7 +3,11 @@
 #include "Gradients.h"
 
 #include "gcomp/Dialect/Graph/ElementwiseOps.h"
+#include "gcomp/Dialect/Graph/TensorOps.h"
 
+#include "llvm/ADT/SetVector.h"
+
+#include <cmath>
 #include <limits>
 #include <numbers>
 
@@ -11,6 +15,69 @@ using namespace mlir;
 using namespace gcomp::graph;
 
 namespace gcomp {
+
+/// Whether `x` is a constant, all of whose elements pass `test`.
+static bool isConstantWith(Value x, function_ref<bool(double)> test) {
+  std::optional<HostTensor> data = getConstant(x);
+  return data &&
+         llvm::all_of(llvm::seq(data->isSplat() ? 1 : data->size()),
+                      [&](int64_t i) { return test(data->getFloat(i)); });
+}
+
+static bool isPositiveConstant(Value x) {
+  return isConstantWith(x, [](double value) { return value > 0; });
+}
+
+/// Whether `op` is a square, another even power, or cuts off at 0.
+static bool bottomsOutAtZero(Operation *op) {
+  if (isa<MulOp>(op))
+    return op->getOperand(0) == op->getOperand(1);
+  if (auto power = dyn_cast<PowOp>(op))
+    return isConstantWith(power.getB(), [](double exponent) {
+      return exponent > 0 && std::fmod(exponent, 2) == 0;
+    });
+  if (isa<MaxOp>(op))
+    return llvm::any_of(op->getOperands(), [](Value operand) {
+      return isConstantWith(operand, [](double value) { return value == 0; });
+    });
+  return isa<AbsOp, ReluOp>(op);
+}
+
+/// Whether `x` is made of such ops by sums, products and positive constant
+/// factors, as what a norm takes the root of is. Where it is 0 the root has a
+/// minimum, so 0 is a subgradient, though the chain rule gives 0 * inf.
+static bool isSumOfMagnitudes(Value x) {
+  llvm::SmallSetVector<Value, 8> parts;
+  parts.insert(x);
+  for (size_t i = 0; i < parts.size(); ++i) {
+    Operation *op = parts[i].getDefiningOp();
+    if (!op)
+      return false;
+    if (bottomsOutAtZero(op))
+      continue;
+    if (isa<AddOp, ReduceSumOp, ReduceMeanOp, SumPoolOp, CumsumOp, CastOp,
+            ReshapeOp, TransposeOp, BroadcastOp, SliceOp>(op))
+      parts.insert_range(op->getOperands());
+    else if (isa<MulOp>(op))
+      parts.insert_range(llvm::make_filter_range(
+          op->getOperands(), std::not_fn(isPositiveConstant)));
+    else if (isa<DivOp, PowOp>(op) && isPositiveConstant(op->getOperand(1)))
+      parts.insert(op->getOperand(0));
+    else
+      return false;
+  }
+  return true;
+}
+
+/// `gradient` of `x` for a root of `radicand`, but 0 at the 0 of a norm. There
+/// it is given 1 for `x`, so that higher derivatives meet no infinity either.
+static Value rootGradient(GraphBuilder &b, Value radicand, Value x,
+                          function_ref<Value(Value)> gradient) {
+  if (!isSumOfMagnitudes(radicand))
+    return gradient(x);
+  Value isZero = b.eq(x, 0);
+  return b.select(isZero, 0, gradient(b.select(isZero, 1, x)));
+}
 
 static Value unaryGradient(GraphBuilder &b, ScalarOp op, Value x, Value y,
                            Value g) {
@@ -25,7 +92,8 @@ static Value unaryGradient(GraphBuilder &b, ScalarOp op, Value x, Value y,
     // From the result, so that its operand need not be stored.
     return b.select(b.le(y, 0), 0, g);
   case Sqrt:
-    return b.div(g, b.add(y, y));
+    return rootGradient(
+        b, x, y, [&](Value root) { return b.div(g, b.add(root, root)); });
   case Exp:
     return b.mul(g, y);
   case Expm1:
@@ -73,6 +141,13 @@ static Value unaryGradient(GraphBuilder &b, ScalarOp op, Value x, Value y,
 
 static Value powGradient(GraphBuilder &b, Value base, Value exponent, Value y,
                          bool ofBase, Value g) {
+  if (ofBase && isConstantWith(exponent, [](double value) {
+        return value > 0 && value < 1;
+      }))
+    return rootGradient(b, base, base, [&](Value x) {
+      return b.mul(
+          g, b.mul(exponent, b.binary(ScalarOp::Pow, x, b.sub(exponent, 1))));
+    });
   // The general forms give 0 * inf at a base of 0, where the slope is 0.
   if (ofBase) {
     Value lower = b.binary(ScalarOp::Pow, base, b.sub(exponent, 1));

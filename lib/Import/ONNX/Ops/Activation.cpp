@@ -56,8 +56,8 @@ static Value hardSwish(NodeBuilder &n, Value x) {
   return n.mul(x, clamp(n, n.add(n.mul(x, 1.0 / 6), 0.5), 0, 1));
 }
 
-static Value leakyRelu(NodeBuilder &n, Value x) {
-  return n.select(n.lt(x, 0), n.mul(x, n.floatAttr("alpha", 0.01)), x);
+static Value leakyReluOf(NodeBuilder &n, Value x) {
+  return leakyRelu(n, x, n.floatAttr("alpha", 0.01));
 }
 
 static Value thresholdedRelu(NodeBuilder &n, Value x) {
@@ -83,7 +83,7 @@ static void convertPRelu(NodeBuilder &n) {
   // Before opset 7, a vector of slopes ran along the channels.
   if (n.opset() < 7 && rankOf(slope) == 1 && rankOf(x) > 1)
     slope = alongAxis(n, slope, 1, rankOf(x));
-  n.yield(n.select(n.lt(x, 0), n.mul(x, slope), x));
+  n.yield(leakyRelu(n, x, slope));
 }
 
 static void convertShrink(NodeBuilder &n) {
@@ -125,7 +125,7 @@ OpFamily getActivationOps() {
       {"HardSigmoid", 6, 1, convertActivation<hardSigmoid>, "alpha beta"},
       {"HardSwish", 14, 1, convertActivation<hardSwish>},
       {"Hardmax", 1, 1, convertActivation<alongSoftmaxAxis<hardmax>>, "axis"},
-      {"LeakyRelu", 6, 1, convertActivation<leakyRelu>, "alpha"},
+      {"LeakyRelu", 6, 1, convertActivation<leakyReluOf>, "alpha"},
       {"LogSoftmax", 1, 1, convertActivation<alongSoftmaxAxis<logSoftmax>>,
        "axis"},
       {"Mish", 18, 1, convertActivation<mish>},

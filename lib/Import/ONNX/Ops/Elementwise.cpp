@@ -106,7 +106,8 @@ static void convertReciprocal(NodeBuilder &n) { n.yield(n.div(1, n.input(0))); }
 
 static void convertSign(NodeBuilder &n) {
   Value x = n.input(0);
-  n.yield(n.select(n.gt(x, 0), 1, n.select(n.lt(x, 0), -1, x)));
+  // What is left is 0 or NaN, which `abs` keeps, with no slope at 0.
+  n.yield(n.select(n.gt(x, 0), 1, n.select(n.lt(x, 0), -1, n.abs(x))));
 }
 
 static void convertIsNaN(NodeBuilder &n) {
@@ -124,6 +125,15 @@ static void convertIsInf(NodeBuilder &n) {
   n.yield(found);
 }
 
+/// Input `i` of a Clip: a number, if it is a float that is known.
+static Operand getBound(NodeBuilder &n, size_t i) {
+  Value bound = n.scalarInput(i);
+  if (isFloat(elementOf(bound)) && elementOf(bound) == elementOf(n.input(0)))
+    if (std::optional<HostTensor> known = n.evaluate(bound))
+      return known->getFloat(0);
+  return bound;
+}
+
 static void convertClip(NodeBuilder &n) {
   Value x = n.input(0);
   if (n.opset() < 11) {
@@ -136,9 +146,9 @@ static void convertClip(NodeBuilder &n) {
   n.expect(!n.hasAttr("min") && !n.hasAttr("max"),
            "its bounds as inputs from opset 11 on");
   if (n.has(1))
-    x = n.max(x, n.scalarInput(1));
+    x = applyBound(n, ScalarOp::Max, x, getBound(n, 1));
   if (n.has(2))
-    x = n.min(x, n.scalarInput(2));
+    x = applyBound(n, ScalarOp::Min, x, getBound(n, 2));
   n.yield(x);
 }
 

@@ -4,6 +4,8 @@
 
 #include "gcomp/Dialect/Graph/ControlOps.h"
 
+#include <cmath>
+
 using namespace mlir;
 using namespace gcomp::graph;
 
@@ -111,6 +113,17 @@ bool isKnownFalse(NodeBuilder &n, Value flags) {
   return any && any->getInt(0) == 0;
 }
 
+Value applyBound(NodeBuilder &n, ScalarOp combiner, Value x, Operand bound) {
+  if (bound.value || !isFloat(elementOf(x)) || std::isnan(bound.number))
+    return n.binary(combiner, x, bound);
+  // LLVM makes one instruction of the select, as of a Max or Min, unless the
+  // bound is 0, whose sign it would lose.
+  bool isLower = combiner == ScalarOp::Max;
+  if (isLower && bound.number == 0)
+    return n.unary(ScalarOp::Relu, x);
+  return n.select(isLower ? n.le(x, bound) : n.ge(x, bound), bound, x);
+}
+
 Value floorMod(NodeBuilder &n, Value a, Operand b) {
   Value rest = n.binary(ScalarOp::Rem, a, b);
   if (isUnsigned(elementOf(a)))
@@ -124,7 +137,7 @@ Value softplus(NodeBuilder &n, Value x) {
   // Above this the result rounds to x even in f64, and exp() still fits f32.
   constexpr double linearFrom = 40;
   Value curved = n.unary(ScalarOp::Log1p, n.exp(n.min(x, linearFrom)));
-  return n.select(n.gt(x, linearFrom), x, curved);
+  return n.select(n.ge(x, linearFrom), x, curved);
 }
 
 Value elu(NodeBuilder &n, Value x, double alpha) {

@@ -55,9 +55,18 @@ inline Value ramp(NodeBuilder &n, int64_t count, mlir::Type element) {
   return n.cast(n.iota({count}), element);
 }
 
+/// The Max or Min of `x` and `bound`. As in PyTorch's `clamp`, the slope at the
+/// bound is 0 if that is a number, and is shared with it if it is a tensor.
+Value applyBound(NodeBuilder &n, graph::ScalarOp combiner, Value x,
+                 graph::Operand bound);
 inline Value clamp(NodeBuilder &n, Value x, graph::Operand lowest,
                    graph::Operand highest) {
-  return n.min(n.max(x, lowest), highest);
+  return applyBound(n, graph::ScalarOp::Min,
+                    applyBound(n, graph::ScalarOp::Max, x, lowest), highest);
+}
+/// `x` above 0, and `x * slope` from there down.
+inline Value leakyRelu(NodeBuilder &n, Value x, graph::Operand slope) {
+  return n.select(n.gt(x, 0), x, n.mul(x, slope));
 }
 /// Whether `x` is from 0 up to, but without, `end`.
 inline Value isBelow(NodeBuilder &n, Value x, int64_t end) {

@@ -3,6 +3,8 @@
 #include "../OpTable.h"
 #include "Idioms.h"
 
+#include "gcomp/Dialect/Graph/ControlOps.h"
+
 #include "llvm/ADT/StringExtras.h"
 
 using namespace mlir;
@@ -248,6 +250,36 @@ static Values eliminateColumn(NodeBuilder &n, Value k, Value matrices,
           n.mul(determinants, n.select(n.eq(best, k), pivot, n.neg(pivot)))};
 }
 
+/// Swaps column `k` with the last one where it is all zeros. The determinant is
+/// 0 either way, but a pivot of 0 has the right slopes only in the last step.
+static Values postponeZeroColumn(NodeBuilder &n, Value k, Value matrices,
+                                 Value determinants) {
+  Ints shape = shapeOf(matrices);
+  int64_t last = shape[2] - 1;
+  Value zero = n.index(0);
+  Value column =
+      n.dynamicSlice(matrices, {zero, zero, k}, {shape[0], shape[1], 1});
+  Value swaps = n.both(n.reduce(ScalarOp::Min, n.eq(column, 0), {1}, true),
+                       n.lt(k, last));
+  Value columns = n.iota({shape[2]});
+  Value swapped = n.select(n.eq(columns, k), n.sliceAxis(matrices, 2, last, 1),
+                           n.select(n.eq(columns, last), column, matrices));
+  return {n.select(swaps, swapped, matrices),
+          n.select(swaps, n.neg(determinants), determinants)};
+}
+
+static Value eliminate(NodeBuilder &n, Value matrices, bool postponesZeros) {
+  Ints shape = shapeOf(matrices);
+  Values state = {matrices, n.splat(elementOf(matrices), {shape[0], 1, 1}, 1)};
+  if (shape[1] == 0)
+    return state[1];
+  return buildFor(n, n.index(shape[1]), state, [&](Value k, Values carried) {
+    if (postponesZeros)
+      carried = postponeZeroColumn(n, k, carried[0], carried[1]);
+    return eliminateColumn(n, k, carried[0], carried[1]);
+  })[1];
+}
+
 static void convertDet(NodeBuilder &n) {
   n.widen();
   Value x = n.input(0);
@@ -258,13 +290,19 @@ static void convertDet(NodeBuilder &n) {
     return;
   int64_t size = shape.back();
   int64_t batch = product(shape.drop_back(2));
-  Values state = {n.reshape(x, {batch, size, size}),
-                  n.splat(elementOf(x), {batch, 1, 1}, 1)};
-  if (size > 0)
-    state = buildFor(n, n.index(size), state, [&](Value k, ValueRange carried) {
-      return eliminateColumn(n, k, carried[0], carried[1]);
-    });
-  n.yield(n.reshape(state[1], shape.drop_back(2)));
+  Value matrices = n.reshape(x, {batch, size, size});
+  Value result = eliminate(n, matrices, false);
+  Value singular = n.reduce(ScalarOp::Max, n.eq(result, 0), {0, 1, 2});
+  if (n.failed())
+    return;
+  // Only a singular matrix pays for the swaps that its gradient needs.
+  auto branch = IfOp::create(n, result.getType(), singular);
+  n.createBlock(&branch.getThenBody());
+  YieldOp::create(n, eliminate(n, matrices, true));
+  n.createBlock(&branch.getElseBody());
+  YieldOp::create(n, result);
+  n.setInsertionPointAfter(branch);
+  n.yield(n.reshape(branch.getResult(0), shape.drop_back(2)));
 }
 
 OpFamily getLinearAlgebraOps() {

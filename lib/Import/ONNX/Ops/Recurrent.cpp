@@ -95,7 +95,7 @@ static Value activate(NodeBuilder &n, const Activation &f, Value x) {
   if (f.name == "relu")
     return n.unary(ScalarOp::Relu, x);
   if (f.name == "leakyrelu")
-    return n.select(n.lt(x, 0), n.mul(x, f.alpha), x);
+    return leakyRelu(n, x, f.alpha);
   if (f.name == "thresholdedrelu")
     return n.select(n.gt(x, f.alpha), x, 0);
   if (f.name == "scaledtanh")
