@@ -76,9 +76,10 @@ def test_written_graph_gives_the_same_results(build, tmp_path, number):
 
 def test_generator_reaches_every_op_and_type():
     ops = set(re.findall(r"^\| `(\w+)`", (ROOT / "docs/ops.md").read_text(), re.M))
-    missing = {f"'op': '{op}'" for op in ops - {"grad"}}
+    missing = {f"'op': '{op}'" for op in ops}
     missing |= {f"'{element}[" for element in DTYPES}
-    for seed in range(0, 800, 2):  # The large graphs are among the odd ones.
+    # The seeds between these give large graphs or gradients, which are slow.
+    for seed in [2, *range(0, 1600, 4)]:
         text = str(generate(seed)[0].document)
         missing = {word for word in missing if word not in text}
         if not missing:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from .control_steps import CONTROL_STEPS, finish
+from .gradient_steps import gradient
 from .interpreter import interpret
 from .large_steps import LARGE_STEPS
 from .scope import World
@@ -17,6 +18,8 @@ MAX_DEPTH = 3
 MAX_NAMES = 130
 # One seed in this many has a few large layers in place of many small steps.
 LARGE_EVERY = 10
+# One in this many begins with gradients, and may have more in its bodies.
+GRADIENTS_EVERY = 4
 
 
 @dataclass
@@ -57,7 +60,7 @@ def check(expected, outputs):
             )
 
 
-def build(world, large):
+def build(world, large, differentiates):
     random = world.random
     steps = dict(random.sample(sorted(FAMILIES["elementwise"].items(), key=name_of), 4))
     for family in random.sample(list(FAMILIES), random.choice([1, 2, 2, 3, 6])):
@@ -74,6 +77,8 @@ def build(world, large):
         steps, control = LARGE_STEPS, random.choice([0, 0, 0.2])
         world.max_elements, world.one_type = 400_000, None
 
+    control_steps = CONTROL_STEPS | ({gradient: 5} if differentiates else {})
+
     def has_room():
         return int(world.graph.fresh_name()[1:]) < MAX_NAMES
 
@@ -85,7 +90,7 @@ def build(world, large):
             if not has_room():
                 break
             if scope.depth < MAX_DEPTH and scope.chance(control):
-                made = draw(CONTROL_STEPS)(scope, grow)
+                made = draw(control_steps)(scope, grow)
             else:
                 step, before = draw(steps), random.getstate()
                 made = [step(scope)]
@@ -97,11 +102,16 @@ def build(world, large):
                 scope.keep(x)
         return scope
 
+    slopes = []
+    while differentiates and len(slopes) < 3 and has_room():
+        slopes += gradient(world.root, grow)
+    for x in slopes:
+        world.root.keep(x)
     root = grow(world.root, random.randint(1, 2) if large else random.randint(6, 24))
     # Most values that nothing uses become outputs, and so do a few others.
     used = {x for node in root.body.data["nodes"] for x in node["inputs"]}
     outputs = [x for x in root.tensors if root.chance(0.06 if x in used else 0.9)]
-    outputs = outputs or [root.pick()]
+    outputs = list(dict.fromkeys(slopes + outputs)) or [root.pick()]
 
     count = min(len(world.inputs), 3 if world.one_type else random.choice([0, 0, 1, 3]))
     in_place = random.sample(list(world.inputs), count)
@@ -121,7 +131,11 @@ def generate(seed):
     for attempt in itertools.count():
         try:
             with np.errstate(all="ignore"):
-                case = build(World(f"{seed}.{attempt}"), seed % LARGE_EVERY == 9)
+                case = build(
+                    World(f"{seed}.{attempt}"),
+                    seed % LARGE_EVERY == 9,
+                    seed % GRADIENTS_EVERY == 2,
+                )
             expected = case.expect()
         except Undecided:
             continue

@@ -58,7 +58,9 @@ def branch(s, grow):
 
 def trip_count(s):
     count = s.random.choice([-1, 0, 1, 2, 2, 3, 3, 4, 5, 9 if s.depth == 0 else 2])
-    return count if s.chance(0.5) else s.given(np.array(count), constant=0.1)
+    if s.world.differentiating or s.chance(0.5):
+        return count
+    return s.given(np.array(count), constant=0.1)
 
 
 def for_loop(s, grow):
@@ -79,7 +81,7 @@ def while_loop(s, grow):
         test.parameter(s[x])
         inner.parameter(s[x])
     going = test.add("lt", counter, limit)
-    if s.chance(0.3):
+    if s.chance(0.3) and not s.world.differentiating:
         going = test.add("and", going, condition(test))
     following = inner.add("add", trip, s.random.choice([1, 1, 2]))
     body = finish(grow(inner), [s[x] for x in carried], [following])

@@ -7,9 +7,11 @@ import numpy as np
 from graphs import DTYPES
 
 from .bounded import elementwise, exact
+from .differences import gradients
 from .tensor_ops import TENSOR_OPS, decide
 
 STRUCTURE_KEYS = ("op", "name", "inputs", "outputs")
+CONTROL_OPS = ("closure", "call", "tuple", "untuple", "if", "grad_mode", "for", "while")
 
 
 def read_constant(node):
@@ -25,6 +27,9 @@ def read_constant(node):
 class Interpreter:
     def __init__(self, document):
         self.functions = document["functions"]
+        self.grad_mode = True
+        # Under a `grad`, maps what an op gives with the mode off to its constant.
+        self.hold = None
 
     def function(self, name):
         body = next(f for f in self.functions if f["name"] == name)
@@ -41,7 +46,17 @@ class Interpreter:
         """Adds the node's outputs to `scope`."""
         with np.errstate(all="ignore"):
             results = self.evaluate(node, self.read_inputs(node, scope), scope)
+        if self.hold and not self.grad_mode and node["op"] not in CONTROL_OPS:
+            results = self.hold(results)
         scope.update(zip(node["outputs"], results, strict=True))
+
+    def under_mode(self, enabled, hold, function, *arguments):
+        before = self.grad_mode, self.hold
+        self.grad_mode, self.hold = enabled, hold
+        try:
+            return function(*arguments)
+        finally:
+            self.grad_mode, self.hold = before
 
     def read_inputs(self, node, scope):
         """Literals are counts and starts, or stand beside a tensor of their type."""
@@ -75,7 +90,15 @@ class Interpreter:
             case "if":
                 return run("then" if decide(inputs[0]) else "else")
             case "grad_mode":
-                return run("body")
+                return self.under_mode(node["enabled"], self.hold, run, "body")
+            case "grad":
+                callee = scope.get(node["callee"]) or self.function(node["callee"])
+                return gradients(
+                    lambda hold, xs: self.under_mode(True, hold, callee, *xs)[0],
+                    inputs[:-1] if node["seed"] else inputs,
+                    node["wrt"],
+                    inputs[-1] if node["seed"] else exact(1.0),
+                )
             case "for":
                 count, *carried = inputs
                 for trip in range(int(decide(count))):

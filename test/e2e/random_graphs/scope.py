@@ -39,6 +39,8 @@ class World:
         self.coarse = self.random.random() < 0.6
         self.special = self.random.random() < 0.1
         self.root = Scope(self, self.graph, ChainMap(), 0, True)
+        # Whether the nodes being added belong to the callee of a `grad`.
+        self.differentiating = False
         # Where all tensors have one type, any two may end up in one buffer.
         self.one_type = None
         if self.random.random() < 0.2:

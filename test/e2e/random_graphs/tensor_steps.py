@@ -107,6 +107,9 @@ def select(s):
 
 def convert(s):
     x = s.pick()
+    if s.world.differentiating:
+        # A rounded value would drown the differences that check the gradient.
+        return x
     if s.chance(0.2) and s[x].dtype != BOOL:
         to = s.dtype(lambda d: d.itemsize == s[x].dtype.itemsize and d != BOOL)
         return s.add("bitcast", x, to=ELEMENTS[to])
