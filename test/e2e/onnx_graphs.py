@@ -4,6 +4,7 @@ import numpy as np
 import onnx
 import onnxruntime
 from onnx import helper, numpy_helper
+from onnx.reference import ReferenceEvaluator
 from onnx_suite import assert_matches
 
 IR_VERSION = 10
@@ -50,6 +51,10 @@ def run_onnxruntime(model, inputs):
     return session.run(None, inputs)
 
 
+def run_reference(model, inputs):
+    return ReferenceEvaluator(model).run(None, inputs)
+
+
 class Known:
     """An operand that decides a shape, and so is always an initializer."""
 
@@ -60,12 +65,12 @@ class Known:
 class Cases:
     """Independent nodes in one graph."""
 
-    def __init__(self, opset):
-        self.opset = opset
+    def __init__(self, opset, oracle=run_onnxruntime):
+        self.opset, self.oracle = opset, oracle
         self.nodes, self.inputs, self.known, self.expected = [], {}, {}, {}
 
     def add(self, op, *operands, gives=None, outputs=1, **attributes):
-        """An operand of None is omitted. Without `gives`, ONNX Runtime is asked."""
+        """An operand of None is omitted. Without `gives`, the oracle is asked."""
         name = f"{op}{len(self.nodes)}"
         names, inputs, known = [], {}, {}
         for i, operand in enumerate(operands):
@@ -77,7 +82,7 @@ class Cases:
         results = [f"{name}_out{i}" for i in range(outputs)]
         node = helper.make_node(op, names, results, name, **attributes)
         if gives is None:
-            values = run_onnxruntime(self.make_model([node], inputs, known), inputs)
+            values = self.oracle(self.make_model([node], inputs, known), inputs)
         else:
             values = [np.asarray(gives)]
         self.nodes.append(node)

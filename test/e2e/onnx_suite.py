@@ -46,6 +46,7 @@ DECIDING_INPUTS = {
     "Squeeze": [1],
     "Tile": [1],
     "TopK": [1],
+    "Unpack": [1],
     "Unsqueeze": [1],
     "Upsample": [1],
     **{f"Reduce{kind}": [1] for kind in REDUCTIONS.split()},
@@ -93,15 +94,10 @@ class Case:
 
     def is_in_scope(self):
         """Whether the case has static shapes, plain tensors and standard ops."""
-        if any(entry.version > 26 for entry in self.model.opset_import):
-            return False
         if RANDOM.match(self.name):
             return False
         return self.has_plain_signature() and not any(
-            node.domain
-            or node.op_type in SHAPED_BY_DATA
-            or node.op_type.startswith("Optional")
-            for node in self.graph.node
+            node.domain or node.op_type in SHAPED_BY_DATA for node in self.graph.node
         )
 
     def read(self, kind, index):

@@ -4,8 +4,7 @@ import itertools
 
 import numpy as np
 import pytest
-from onnx.reference import ReferenceEvaluator
-from onnx_graphs import Cases, f32, i64, parse, save
+from onnx_graphs import Cases, f32, i64, parse, run_reference, save
 from onnx_suite import assert_matches
 
 
@@ -78,14 +77,13 @@ def test_masks_together(flags, build, tmp_path):
         {"is_causal": 1, "left_window_size": 1},
         {"left_window_size": 0, "right_window_size": 2},
     ]
-    c = Cases(opset=25)
+    c = Cases(opset=25, oracle=run_reference)
     for mask, lengths, limit in itertools.product(
         make_masks(random), [None, i64(3, 6)], limits
     ):
-        c.add("Attention", *operands, mask, None, None, lengths, gives=0, **limit)
-    expected = ReferenceEvaluator(c.model).run(None, c.inputs)
-    assert sum((y == 0).all(-1).any() for y in expected) > len(expected) // 2
-    c.expected = dict(zip(c.expected, expected, strict=True))
+        c.add("Attention", *operands, mask, None, None, lengths, **limit)
+    with_empty_rows = sum((y == 0).all(-1).any() for y in c.expected.values())
+    assert with_empty_rows > len(c.expected) // 2
     c.check(build(save(c.model, tmp_path), *flags)(c.inputs), rtol=1e-4)
 
 

@@ -204,6 +204,41 @@ def test_quantised_pools_count_whole_windows(run):
     assert outputs[0].tolist() == [[[10, 5]]]
 
 
+def test_unusual_but_valid_forms(run):
+    c = Cases(opset=29)
+    statistics = [f32(2), f32(1), f32(3), f32(4)]
+    c.add("BatchNormalization", f32(1, 5), *statistics, epsilon=0.0, gives=f32(-1, 3))
+
+    flags, updates = np.bool_([0, 0, 1, 1]), np.bool_([1, 0, 1, 0, 1])
+    indices = i64(0, 0, 2, 3, 3)
+    for reduction in ["add", "max", "mul", "min"]:
+        result = np.bool_([1, 0, 1, 1] if reduction in ("add", "max") else [0, 0, 1, 0])
+        options = {"reduction": reduction, "gives": result}
+        c.add("ScatterElements", flags, indices, updates, **options)
+        c.add("ScatterND", flags, indices[:, None], updates, **options)
+
+    x, wholes = f32(1, 2), f32([10, 20], [30, 40])
+    c.add("ScatterND", x, i64(), wholes[0], gives=wholes[0])
+    c.add("ScatterND", x, i64([], []), wholes, reduction="add", gives=f32(41, 62))
+    c.add("ScatterND", x, i64().reshape(0, 1), f32(), gives=x)
+    c.check(run(c.model, c.inputs), rtol=1e-6)
+
+
+def test_small_values_keep_their_digits(run):
+    c = Cases(opset=29)
+    x = f32(-1e-8, -1e-4)
+    c.add("Elu", x, gives=np.expm1(x))
+    c.add("Celu", x, alpha=2.0, gives=2 * np.expm1(x / 2))
+    c.add("Selu", x, alpha=2.0, gamma=3.0, gives=6 * np.expm1(x))
+    c.check(run(c.model, c.inputs), rtol=1e-6, atol=0)
+
+
+def test_a_remainder_of_zero_has_the_sign_of_the_divisor(run):
+    model = parse("g (float[4] a, float[4] b) => (y) { y = Mod(a, b) }", opset=28)
+    (y,) = run(model, {"a": f32(0, -0.0, 4, -4), "b": f32(-2, 2, -2, 2)})
+    assert y.tobytes() == f32(-0.0, 0, -0.0, 0).tobytes()
+
+
 def test_second_consumer_and_pass_through(run):
     text = """g (float[1,1,4] x) => (y, p, x, c, y) <float[2] c = {5, 6}> {
         p = MaxPool <kernel_shape = [2], strides = [2]> (x)

@@ -195,7 +195,8 @@ WRONG_NODES = {
     "y = Elu <alfa = 1.0> (x)": "unknown attribute 'alfa'",
     "y = Softmax <axis = 1.0> (x)": "expects an integer in the attribute 'axis'",
     "y = Softmax <axis = 2> (x)": "names axis 2, but there are 2 axes",
-    "y = Swish(x)": "reads it from opset 24 to 26, and the model has opset 21",
+    "y = Swish(x)": "reads it from opset 24 to 29, and the model has opset 21",
+    "y = com.microsoft.nchwc.ReorderInput(x)": "compile the original model",
     "y = NonZero(x)": "'x' is computed from the input 'x'",
     "s = SplitToSequence(x) y = Relu(s)": "found the sequence (f32[1,3],f32[1,3])",
     "y = SplitToSequence(x)": "the output 'y' is the sequence",
@@ -219,8 +220,8 @@ def test_wrong_nodes(nodes, tmp_path):
 
 
 def test_a_newer_opset_is_refused(tmp_path):
-    model = parse("g (float x) => (y) { y = Relu(x) }", opset=27)
-    assert "the model has opset 27" in refusal(save(model, tmp_path))
+    model = parse("g (float x) => (y) { y = Relu(x) }", opset=30)
+    assert "the model has opset 30" in refusal(save(model, tmp_path))
 
 
 def test_functions_that_cannot_be_expanded(tmp_path):

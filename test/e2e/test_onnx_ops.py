@@ -1,16 +1,19 @@
-"""Forms of ops that ONNX's own tests leave out, against ONNX Runtime or NumPy."""
+"""Forms of ops that ONNX's own tests leave out, against ONNX Runtime NumPy or
+ONNX's reference implementation."""
 
 import itertools
 
 import numpy as np
 import pytest
-from onnx_graphs import Cases, Known, f32, i64, save
+from onnx import TensorProto
+from onnx.reference.ops.op_dequantize_packed import GGUF_BLOCK_SIZES, GGUF_FORMATS
+from onnx_graphs import Cases, Known, f32, i64, run_reference, save
 
 FAMILIES = {}
 
 
-def family(opset):
-    return lambda fill: FAMILIES.setdefault(fill.__name__, (opset, fill))
+def family(**options):
+    return lambda fill: FAMILIES.setdefault(fill.__name__, (options, fill))
 
 
 class Random:
@@ -185,10 +188,100 @@ def quantised(c, random):
     c.add("DequantizeLinear", i8(2, 7), *blocks, block_size=3)
 
 
+@family(opset=21)
+def fused(c, random):
+    def add(op, *operands, **attributes):
+        c.add(op, *operands, domain="com.microsoft", **attributes)
+
+    x, w, bias = random(2, 4, 6, 7), random(6, 2, 3, 3), random(6)
+    window = {"group": 2, "pads": [1, 1, 1, 1]}
+    add("FusedConv", x, w, bias, random(2, 6, 6, 7), activation="Relu", **window)
+    add("FusedConv", x, w, activation="Tanh", **window)
+    for name, values in [
+        ("Clip", [-1.0, 2.0]),
+        ("HardSigmoid", [0.3, 0.4]),
+        ("LeakyRelu", [0.2]),
+    ]:
+        add(
+            "FusedConv", x, w, bias, activation=name, activation_params=values, **window
+        )
+
+    gemm = [random(3, 5), random(4, 5), random(4)]
+    options = {"transB": 1, "alpha": 0.5, "beta": 2.0}
+    for name in ["Relu", "Sigmoid", "Softplus", "Softsign", "Tanh"]:
+        add("FusedGemm", *gemm, activation=name, **options)
+    options["activation_alpha"] = 0.3
+    for name in ["Elu", "LeakyRelu", "ThresholdedRelu"]:
+        add("FusedGemm", *gemm[:2], activation=name, **options)
+    add("FusedGemm", *gemm, activation="HardSigmoid", activation_beta=0.1, **options)
+    add("FusedGemm", *gemm, activation="Selu", activation_gamma=1.5, **options)
+
+    for flags in itertools.product([0, 1], repeat=4):
+        options = dict(zip(["transA", "transB", "transBatchA", "transBatchB"], flags))
+        add("FusedMatMul", random(3, 3, 3, 3), random(3, 3, 3, 3), alpha=0.5, **options)
+    add("FusedMatMul", random(4), random(2, 4, 3), transA=1)
+
+    # With 7-bit weights, ONNX Runtime's sums are exact on every CPU.
+    a = random.integers(0, 256, 2, 3, 9, dtype=np.uint8)
+    b = random.integers(-64, 64, 9, 5, dtype=np.int8)
+    scales, zeros = np.abs(random(5, scale=0.01)), b[0]
+    add("MatMulIntegerToFloat", a, b, f32(0.02), f32(0.03))
+    add("MatMulIntegerToFloat", a, b, f32(0.02), scales, np.uint8(9), zeros, random(5))
+    add("DynamicQuantizeMatMul", random(2, 3, 9), b, f32(0.03))
+    add("DynamicQuantizeMatMul", random(2, 3, 9), b, scales, zeros, random(5))
+
+    rows = random(2, 3, 8)
+    for op in ["Gelu", "FastGelu", "QuickGelu"]:
+        add(op, rows)
+    for op in ["BiasGelu", "FastGelu"]:
+        add(op, rows, random(8))
+    add(
+        "SkipLayerNormalization", rows, random(2, 3, 8), random(8), random(8), random(8)
+    )
+
+
+@family(opset=29, oracle=run_reference)
+def packing(c, random):
+    groupings = [{"bits": bits} for bits in range(1, 9)]
+    groupings += [{"radix": r, "group_size": g} for r, g in [(3, 5), (4, 3), (200, 8)]]
+    for i, grouping in enumerate(groupings):
+        radix = grouping.get("radix") or 2 ** grouping["bits"]
+        codes = random.integers(0, radix, 2, 19, 3, dtype=np.uint8)
+        word = [TensorProto.UINT8, TensorProto.UINT32][i % 2]
+        c.add("Pack", codes, axis=1, output_type=word, **grouping)
+        words = next(reversed(c.expected.values()))
+        c.add("Unpack", words, Known(19), axis=1, gives=codes, **grouping)
+
+
+@family(opset=29, oracle=run_reference)
+def block_formats(c, random):
+    for name, code in GGUF_FORMATS.items():
+        if not name.startswith(("gguf:iq1", "gguf:iq2", "gguf:iq3")):
+            elements, size = GGUF_BLOCK_SIZES[code]
+            data = random.integers(0, 256, 6 * size, dtype=np.uint8)
+            with np.errstate(all="ignore"):
+                c.add("DequantizePacked", data, format=name, shape=[2, 3 * elements])
+
+
+@family(opset=29, oracle=run_reference)
+def newest(c, random):
+    for rows, transposed in itertools.product([2, 40], [0, 1]):
+        weights = random(6, 5, 7) if transposed else random(6, 7, 5)
+        operands = [random(rows, 7), weights, random.integers(0, 6, rows, 2)]
+        c.add("GroupedMatMul", *operands, random(6, 5), transB=transposed)
+    c.add("LogCumSumExp", random(3, 37, 2, scale=50), axis=1)
+    c.add("Gemm", random(2, 4, 3), random(4, 5), random(5), transA=1)
+    for dtype in [np.int8, np.int64, np.uint64]:
+        limits = np.iinfo(dtype)
+        values = random.generator.integers(limits.min, limits.max, 24, dtype)
+        indices = random.integers(-4, 3, 20)
+        c.add("ScatterElements", values[:4], indices, values[4:], reduction="mean")
+
+
 @pytest.mark.parametrize("name", FAMILIES)
 def test_family(name, build, tmp_path):
-    opset, fill = FAMILIES[name]
-    cases = Cases(opset)
+    options, fill = FAMILIES[name]
+    cases = Cases(**options)
     fill(cases, Random())
     cases.check(build(save(cases.model, tmp_path))(cases.inputs), rtol=1e-4)
 

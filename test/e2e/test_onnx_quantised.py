@@ -1,7 +1,8 @@
-"""Models from ONNX Runtime's quantiser, in each of its formats."""
+"""Models from ONNX Runtime's quantiser, in each of its formats, and optimiser."""
 
 import numpy as np
 import onnx
+import onnxruntime
 import pytest
 from onnx_graphs import bind, parse, run_onnxruntime, save
 from onnxruntime import quantization
@@ -62,3 +63,19 @@ def test_quantised_network(form, build, tmp_path):
     for sample in samples:
         for actual, expected in zip(compiled(sample), run_onnxruntime(model, sample)):
             np.testing.assert_allclose(actual, expected, rtol=1e-4, atol=1e-5)
+
+
+def test_what_the_optimiser_leaves(build, tmp_path):
+    random = np.random.default_rng(0)
+    weights = {k: random.normal(0, 0.3, s).astype("f4") for k, s in WEIGHTS.items()}
+    source = save(bind(parse(NETWORK, opset=17), weights), tmp_path)
+    options = onnxruntime.SessionOptions()
+    options.graph_optimization_level = (
+        onnxruntime.GraphOptimizationLevel.ORT_ENABLE_EXTENDED
+    )
+    options.optimized_model_filepath = path = str(tmp_path / "optimised.onnx")
+    session = onnxruntime.InferenceSession(source, options)
+    assert "FusedConv" in {node.op_type for node in onnx.load(path).graph.node}
+    sample = {"x": random.normal(0, 1, (2, 3, 12, 12)).astype("f4")}
+    for actual, expected in zip(build(path)(sample), session.run(None, sample)):
+        np.testing.assert_allclose(actual, expected, rtol=1e-4, atol=1e-5)

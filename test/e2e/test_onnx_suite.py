@@ -3,8 +3,7 @@
 import re
 
 import pytest
-from onnx.reference import ReferenceEvaluator
-from onnx_graphs import run_onnxruntime
+from onnx_graphs import run_onnxruntime, run_reference
 from onnx_suite import assert_matches, list_cases
 
 CASES = list_cases()
@@ -16,10 +15,6 @@ CAUSES = re.compile(
     "|is (a|an|the) (sequence|optional)"
     "|depends on data"
 )
-
-
-def run_reference(model, inputs):
-    return ReferenceEvaluator(model).run(None, inputs)
 
 
 # Tests whose stored result their own model does not give, and a witness to that.
@@ -46,7 +41,7 @@ SOUND = [case for case in CASES if case not in MISTAKEN]
 
 def test_the_number_that_must_pass():
     assert (len(CASES), len(MISTAKEN)) == (2228, 7)
-    assert sum(case.is_in_scope() for case in SOUND) == 1450
+    assert sum(case.is_in_scope() for case in SOUND) == 1934
 
 
 @pytest.mark.parametrize("case", SOUND, ids=lambda case: case.name)

@@ -65,6 +65,8 @@ public:
   bool has(size_t i) const { return i < operands.size() && operands[i]; }
   /// An input that must be present, and a tensor.
   Value input(size_t i);
+  /// A tensor, or null if the input is omitted.
+  Value optionalInput(size_t i) { return has(i) ? input(i) : Value(); }
   /// An input that must be present, and may be a sequence or an optional.
   Value anyInput(size_t i);
   /// The tensors from input `first` on.

@@ -15,14 +15,15 @@ static const std::map<StringRef, const OpEntry *> &getOps() {
   static const auto ops = [] {
     std::map<StringRef, const OpEntry *> byName;
     for (OpFamily family :
-         {getActivationOps(),    getAttentionOps(),     getControlFlowOps(),
-          getConvolutionOps(),   getElementwiseOps(),   getGeneratorOps(),
-          getIndexingOps(),      getLinearAlgebraOps(), getLossOps(),
-          getNormalizationOps(), getPoolingOps(),       getQuantizationOps(),
-          getRandomOps(),        getRecurrentOps(),     getReductionOps(),
-          getResizeOps(),        getSamplingOps(),      getSequenceOps(),
-          getShapeOps(),         getSignalOps(),        getSlicingOps(),
-          getTextOps()})
+         {getActivationOps(),    getAttentionOps(),   getBlockFormatOps(),
+          getControlFlowOps(),   getConvolutionOps(), getElementwiseOps(),
+          getFusedOps(),         getGeneratorOps(),   getIndexingOps(),
+          getLinearAlgebraOps(), getLossOps(),        getNormalizationOps(),
+          getPackingOps(),       getPoolingOps(),     getQuantizationOps(),
+          getRandomOps(),        getRecurrentOps(),   getReductionOps(),
+          getResizeOps(),        getSamplingOps(),    getSequenceOps(),
+          getShapeOps(),         getSignalOps(),      getSlicingOps(),
+          getStateSpaceOps(),    getTextOps()})
       for (const OpEntry &entry : family)
         byName[entry.name] = &entry;
     return byName;
@@ -46,6 +47,10 @@ std::string explainUnsupportedOp(StringRef op, int64_t opset) {
     return llvm::formatv("gcomp reads it from opset {0} to {1}, and the model "
                          "has opset {2}",
                          found->second->since, newestOpset, opset);
+  if (op.starts_with("com.microsoft.nchwc.") ||
+      op.starts_with("com.ms.internal."))
+    return "ONNX Runtime wrote it in a private layout for one machine; compile "
+           "the original model, from before it was optimised";
   if (hasDomain(op))
     return "it is outside the default domain, and the model has no function "
            "for it";
@@ -61,11 +66,8 @@ std::string explainUnsupportedOp(StringRef op, int64_t opset) {
 } // namespace gcomp::onnx
 
 void gcomp::printONNXOpTable(llvm::raw_ostream &os) {
-  os << "| Op | Opsets | Notes |\n| --- | --- | --- |\n";
-  for (auto [name, entry] : onnx::getOps()) {
-    os << "| " << name << " | " << entry->since;
-    if (entry->since != onnx::newestOpset && !onnx::hasDomain(name))
-      os << " to " << onnx::newestOpset;
-    os << " | " << entry->note << (entry->note.empty() ? "|\n" : " |\n");
-  }
+  os << "| Op | From opset | Notes |\n| --- | --- | --- |\n";
+  for (auto [name, entry] : onnx::getOps())
+    os << "| " << name << " | " << entry->since << " | " << entry->note
+       << (entry->note.empty() ? "|\n" : " |\n");
 }

@@ -7,8 +7,9 @@
 
 namespace gcomp::onnx {
 
-/// The newest opset whose changes the converters know.
-constexpr int64_t newestOpset = 26;
+/// The newest opset whose changes the converters know. An op that a new opset
+/// leaves alone needs nothing but this number.
+constexpr int64_t newestOpset = 29;
 /// As an op's largest number of inputs.
 constexpr size_t variadic = std::numeric_limits<size_t>::max();
 
@@ -30,14 +31,17 @@ using OpFamily = llvm::ArrayRef<OpEntry>;
 // One for each file in Ops/.
 OpFamily getActivationOps();
 OpFamily getAttentionOps();
+OpFamily getBlockFormatOps();
 OpFamily getControlFlowOps();
 OpFamily getConvolutionOps();
 OpFamily getElementwiseOps();
+OpFamily getFusedOps();
 OpFamily getGeneratorOps();
 OpFamily getIndexingOps();
 OpFamily getLinearAlgebraOps();
 OpFamily getLossOps();
 OpFamily getNormalizationOps();
+OpFamily getPackingOps();
 OpFamily getPoolingOps();
 OpFamily getQuantizationOps();
 OpFamily getRandomOps();
@@ -49,6 +53,7 @@ OpFamily getSequenceOps();
 OpFamily getShapeOps();
 OpFamily getSignalOps();
 OpFamily getSlicingOps();
+OpFamily getStateSpaceOps();
 OpFamily getTextOps();
 
 /// The entry for `op` in `opset`, or null.

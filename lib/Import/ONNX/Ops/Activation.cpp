@@ -25,8 +25,9 @@ static Value eluOf(NodeBuilder &n, Value x) {
 static Value celu(NodeBuilder &n, Value x) {
   double alpha = n.floatAttr("alpha", 1);
   Value positive = n.gt(x, 0);
-  Value below = n.exp(n.div(n.select(positive, 0, x), alpha));
-  return n.select(positive, x, n.mul(n.sub(below, 1), alpha));
+  Value below =
+      n.unary(ScalarOp::Expm1, n.div(n.select(positive, 0, x), alpha));
+  return n.select(positive, x, n.mul(below, alpha));
 }
 
 static Value selu(NodeBuilder &n, Value x) {
@@ -77,6 +78,15 @@ static Value swish(NodeBuilder &n, Value x) {
                n.unary(ScalarOp::Sigmoid, n.mul(x, n.floatAttr("alpha", 1))));
 }
 
+/// `Function` of the first input, times the second.
+template <Value (*Function)(NodeBuilder &, Value)>
+static void convertGated(NodeBuilder &n) {
+  n.widen();
+  if (n.expectFloats(n.input(0)) &&
+      n.expectShape(n.input(1), "a second input", shapeOf(n.input(0))))
+    n.yield(n.mul(Function(n, n.input(0)), n.input(1)));
+}
+
 static void convertPRelu(NodeBuilder &n) {
   Value x = n.input(0);
   Value slope = n.input(1);
@@ -121,6 +131,7 @@ OpFamily getActivationOps() {
   static const OpEntry ops[] = {
       {"Celu", 12, 1, convertActivation<celu>, "alpha"},
       {"Elu", 6, 1, convertActivation<eluOf>, "alpha"},
+      {"GeGLU", 29, 2, convertGated<gelu>, "approximate"},
       {"Gelu", 20, 1, convertActivation<gelu>, "approximate"},
       {"HardSigmoid", 6, 1, convertActivation<hardSigmoid>, "alpha beta"},
       {"HardSwish", 14, 1, convertActivation<hardSwish>},
@@ -135,6 +146,7 @@ OpFamily getActivationOps() {
       {"Softmax", 1, 1, convertActivation<alongSoftmaxAxis<softmax>>, "axis"},
       {"Softplus", 1, 1, convertActivation<softplus>},
       {"Softsign", 1, 1, convertActivation<softsign>},
+      {"SwiGLU", 28, 2, convertGated<swish>, "alpha"},
       {"Swish", 24, 1, convertActivation<swish>, "alpha"},
       {"ThresholdedRelu", 10, 1, convertActivation<thresholdedRelu>, "alpha"},
   };

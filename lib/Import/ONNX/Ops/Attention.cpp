@@ -156,16 +156,19 @@ Value KeyMask::findEmptyRows() const {
   if (!given && !first && !n.has(Lengths))
     return {};
   Value opening = first ? n.max(first, 0) : n.index(0);
-  if (given) {
-    Value columns = n.iota({keys});
-    Value open = isBool(elementOf(given)) ? given : n.ne(given, -infinity);
-    Value candidates = n.select(open, columns, keys);
-    if (first)
-      candidates = n.select(n.lt(columns, opening), keys, candidates);
-    opening = n.reduce(ScalarOp::Min, candidates, {-1}, true);
+  Value end = last ? n.min(last, keys - 1) : n.index(keys - 1);
+  if (!given) {
+    Value empty = n.gt(opening, end);
+    return isKnownFalse(n, empty) ? Value() : empty;
   }
-  Value empty = n.gt(opening, last ? n.min(last, keys - 1) : n.index(keys - 1));
-  return isKnownFalse(n, empty) ? Value() : empty;
+  // Narrow numbers fill more lanes.
+  Type number = llvm::isInt<32>(keys) ? n.getI32Type() : n.getI64Type();
+  Value columns = ramp(n, keys, number);
+  Value open = isBool(elementOf(given)) ? given : n.ne(given, -infinity);
+  if (first)
+    open = n.both(open, n.ge(columns, n.cast(opening, number)));
+  opening = n.reduce(ScalarOp::Min, n.select(open, columns, keys), {-1}, true);
+  return n.gt(n.cast(opening, n.getI64Type()), end);
 }
 
 static void convertAttention(NodeBuilder &n) {

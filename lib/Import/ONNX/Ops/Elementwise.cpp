@@ -168,9 +168,7 @@ static void convertBitCast(NodeBuilder &n) {
   auto stored = [&](Type type) { return isBool(type) ? n.getI8Type() : type; };
   Type to = n.typeAttr("to");
   Value x = n.cast(n.input(0), stored(elementOf(n.input(0))));
-  if (elementOf(x) != stored(to))
-    x = n.apply("bitcast", x, n.getNamedAttr("to", TypeAttr::get(stored(to))));
-  n.yield(n.cast(x, to));
+  n.yield(n.cast(bitcast(n, x, stored(to)), to));
 }
 
 static void convertIdentity(NodeBuilder &n) { n.yield(n.anyInput(0)); }
@@ -205,6 +203,7 @@ OpFamily getElementwiseOps() {
       {"Equal", 1, 2, convertBinary<Eq>, oldBroadcast},
       {"Erf", 9, 1, convertUnary<Erf>},
       {"Exp", 6, 1, convertUnary<Exp>},
+      {"Expm1", 29, 1, convertUnary<Expm1>},
       {"Floor", 6, 1, convertUnary<Floor>},
       {"Greater", 1, 2, convertBinary<Gt>, oldBroadcast},
       {"GreaterOrEqual", 12, 2, convertBinary<Ge>},
@@ -214,6 +213,7 @@ OpFamily getElementwiseOps() {
       {"Less", 1, 2, convertBinary<Lt>, oldBroadcast},
       {"LessOrEqual", 12, 2, convertBinary<Le>},
       {"Log", 6, 1, convertUnary<Log>},
+      {"Log1p", 29, 1, convertUnary<Log1p>},
       {"Max", 6, variadic, convertVariadic<Max>},
       {"Mean", 6, variadic, convertMean},
       {"Min", 6, variadic, convertVariadic<Min>},

@@ -75,6 +75,7 @@ static int64_t countRange(NodeBuilder &n) {
 }
 
 static void convertRange(NodeBuilder &n) {
+  n.widen();
   Value start = n.scalarInput(0);
   Value limit = n.scalarInput(1);
   Value delta = n.scalarInput(2);
@@ -138,7 +139,7 @@ OpFamily getGeneratorOps() {
        "Known: the shape."},
       {"EyeLike", 9, 1, convertEyeLike, "dtype k"},
       {"OneHot", 9, 3, convertOneHot, "axis", "Known: `depth`."},
-      {"Range", 11, 3, convertRange, "",
+      {"Range", 11, 3, convertRange, "stash_type",
        "Known: all inputs; for integers, `delta` and `limit - start`."},
       {"Trilu", 14, 2, convertTrilu, "upper"},
   };

@@ -2,6 +2,8 @@
 
 #include "Idioms.h"
 
+#include "../GraphImporter.h"
+#include "../OpTable.h"
 #include "gcomp/Dialect/Graph/ControlOps.h"
 
 #include <cmath>
@@ -44,6 +46,8 @@ Value reshapeAxes(NodeBuilder &n, Value x, int64_t first, int64_t end,
 }
 
 Value flattenFrom(NodeBuilder &n, Value x, int64_t first) {
+  if (n.failed())
+    return x;
   return reshapeAxes(n, x, first, rankOf(x),
                      {product(shapeOf(x).drop_front(first))});
 }
@@ -124,13 +128,23 @@ Value applyBound(NodeBuilder &n, ScalarOp combiner, Value x, Operand bound) {
   return n.select(isLower ? n.le(x, bound) : n.ge(x, bound), bound, x);
 }
 
+Value bitcast(NodeBuilder &n, Value x, Type to) {
+  if (elementOf(x) == to)
+    return x;
+  return n.apply("bitcast", x, n.getNamedAttr("to", TypeAttr::get(to)));
+}
+
 Value floorMod(NodeBuilder &n, Value a, Operand b) {
   Value rest = n.binary(ScalarOp::Rem, a, b);
   if (isUnsigned(elementOf(a)))
     return rest;
   Value divisor = b.value ? b.value : n.scalar(elementOf(a), b.number);
   Value opposite = n.ne(n.lt(rest, 0), n.lt(divisor, 0));
-  return n.select(n.both(n.ne(rest, 0), opposite), n.add(rest, divisor), rest);
+  Value whole = n.eq(rest, 0);
+  Value zero = n.scalar(elementOf(a), 0);
+  if (isFloat(elementOf(a)))
+    zero = n.select(n.lt(divisor, 0), -0.0, zero);
+  return n.select(whole, zero, n.select(opposite, n.add(rest, divisor), rest));
 }
 
 Value softplus(NodeBuilder &n, Value x) {
@@ -143,7 +157,7 @@ Value softplus(NodeBuilder &n, Value x) {
 Value elu(NodeBuilder &n, Value x, double alpha) {
   // The arm that is not taken must stay finite, or its gradient would be NaN.
   Value positive = n.gt(x, 0);
-  Value below = n.sub(n.exp(n.select(positive, 0, x)), 1);
+  Value below = n.unary(ScalarOp::Expm1, n.select(positive, 0, x));
   return n.select(positive, x, alpha == 1 ? below : n.mul(below, alpha));
 }
 
@@ -217,6 +231,29 @@ void require(NodeBuilder &n, Value cond, const Twine &message) {
   if (!known && !n.failed())
     AssertOp::create(n, cond,
                      ("node '" + n.getNode().name + "' " + message).str());
+}
+
+Value applyOp(NodeBuilder &n, StringRef op, ArrayRef<Value> inputs,
+              ArrayRef<Attribute> attributes) {
+  if (n.failed())
+    return inputs.front();
+  const Node &outer = n.getNode();
+  Node node{outer.name, op.str(), {}, {"result"}, attributes.vec(), {}};
+  LivePart live(Graph(), node.outputs);
+  Scope scope = Scope::within(n.getScope());
+  scope.opset = newestOpset;
+  scope.live = &live;
+  for (auto [i, input] : llvm::enumerate(inputs)) {
+    node.inputs.push_back("input " + std::to_string(i));
+    scope.values[node.inputs.back()] = input;
+  }
+  NodeBuilder inner(n, n.getImporter(), scope, node);
+  inner.setLoc(n.getLoc());
+  findOp(op, newestOpset)->convert(inner);
+  if (!inner.failed())
+    return inner.getResults().front();
+  n.fail();
+  return inputs.front();
 }
 
 } // namespace gcomp::onnx

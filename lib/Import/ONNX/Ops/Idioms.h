@@ -78,6 +78,21 @@ inline Value hasSignBit(NodeBuilder &n, Value x) {
 }
 /// Whether all of the bools `flags` are false at compile time.
 bool isKnownFalse(NodeBuilder &n, Value flags);
+/// The bits of `x` as elements of `to`, which is as wide.
+Value bitcast(NodeBuilder &n, Value x, mlir::Type to);
+inline Value shiftLeft(NodeBuilder &n, graph::Operand x, graph::Operand count) {
+  return n.binary(graph::ScalarOp::ShiftLeft, x, count);
+}
+inline Value shiftRight(NodeBuilder &n, Value x, graph::Operand count) {
+  return n.binary(graph::ScalarOp::ShiftRight, x, count);
+}
+/// The `count` bits of `x` from bit `first` on; at most 32.
+inline Value takeBits(NodeBuilder &n, Value x, graph::Operand first,
+                      int64_t count) {
+  return n.both(shiftRight(n, x, first),
+                n.scalar(graph::elementOf(x),
+                         static_cast<double>((int64_t{1} << count) - 1)));
+}
 /// The remainder with the sign of `b`.
 Value floorMod(NodeBuilder &n, Value a, graph::Operand b);
 /// log(1 + exp(x)), without overflow.
@@ -104,6 +119,11 @@ Values buildFor(NodeBuilder &n, Value count, mlir::ValueRange carried,
 /// Fails with `message`: now if the scalar `cond` is known to be false, and
 /// else when it is at run time.
 void require(NodeBuilder &n, Value cond, const llvm::Twine &message);
+
+/// The first output of ONNX's `op` in the newest opset. Null inputs are
+/// omitted, and attributes that the op does not have are ignored.
+Value applyOp(NodeBuilder &n, llvm::StringRef op, llvm::ArrayRef<Value> inputs,
+              llvm::ArrayRef<Attribute> attributes = {});
 
 /// An element of an integer tensor, by its row-major position, times `factor`.
 struct Term {

@@ -104,8 +104,78 @@ static void convertGatherElements(NodeBuilder &n) {
   n.yield(gatherElements(n, data, n.indexInput(1), axis));
 }
 
-static StringRef getReduction(NodeBuilder &n) {
-  return n.choiceAttr("reduction", {"none", "add", "mul", "max", "min"});
+namespace {
+/// Adds up the updates of one scatter, and the data that they go to.
+using Summer = function_ref<Value(Value data, Value updates)>;
+} // namespace
+
+/// The mean of each element and its updates, which number `count` together.
+static Value averageFloats(NodeBuilder &n, Summer sum, Value data,
+                           Value updates, Value count) {
+  auto mean = [&](double scale) {
+    auto widen = [&](Value x) {
+      return n.mul(n.cast(x, n.getF64Type()), scale);
+    };
+    return n.div(sum(widen(data), widen(updates)),
+                 n.mul(n.cast(count, n.getF64Type()), scale));
+  };
+  Value direct = mean(1);
+  if (!elementOf(data).isF64())
+    return n.cast(direct, elementOf(data));
+  // Scaled down this far, no sum overflows.
+  return n.select(n.lt(n.abs(direct), infinity), direct,
+                  mean(0.5 / maxElements));
+}
+
+/// The same, rounded down. The two halves of 64 bits are added apart, so that
+/// no sum overflows.
+static Value averageIntegers(NodeBuilder &n, Summer sum, Value data,
+                             Value updates, Value count) {
+  constexpr int half = 32;
+  Type u64 = n.getIntegerType(64, false);
+  Type wide = isUnsigned(elementOf(data)) ? u64 : n.getI64Type();
+  auto high = [&](Value x) { return shiftRight(n, n.cast(x, wide), half); };
+  auto low = [&](Value x) { return takeBits(n, n.cast(x, u64), 0, half); };
+  n.expect(llvm::isInt<half>(countOf(updates) + 1),
+           "fewer than 2^31 updates for a mean of integers");
+  Value highs = sum(high(data), high(updates));
+  Value rest = floorMod(n, highs, n.cast(count, wide));
+  Value upper = n.div(n.sub(highs, rest), n.cast(count, wide));
+  Value lows = n.add(shiftLeft(n, n.cast(rest, u64), half),
+                     sum(low(data), low(updates)));
+  return n.cast(n.add(shiftLeft(n, n.cast(upper, u64), half),
+                      n.div(lows, n.cast(count, u64))),
+                elementOf(data));
+}
+
+/// A scatter with the node's `reduction`.
+static Value scatterAndReduce(NodeBuilder &n, Value data, Value indices,
+                              Value updates, int64_t axis) {
+  StringRef reduction =
+      n.choiceAttr("reduction", {"none", "add", "mul", "max", "min", "mean"});
+  Type element = elementOf(data);
+  if (!n.expect(elementOf(updates) == element, "updates of the type of " +
+                                                   describe(data) + ", found " +
+                                                   describe(updates)) ||
+      !n.expect(!isBool(element) || reduction != "mean",
+                "numbers for a mean, found " + describe(data)))
+    return data;
+  if (isBool(element) && reduction != "none") {
+    bool any = reduction == "add" || reduction == "max";
+    Value bytes = n.cast(data, n.getI8Type());
+    return n.cast(n.scatter(bytes, indices, n.cast(updates, n.getI8Type()),
+                            axis, any ? "max" : "min"),
+                  element);
+  }
+  if (reduction != "mean")
+    return n.scatter(data, indices, updates, axis, reduction);
+  auto sum = [&](Value into, Value terms) {
+    return n.scatter(into, indices, terms, axis, "add");
+  };
+  Value count = sum(n.splat(n.getI64Type(), shapeOf(data), 1),
+                    n.splat(n.getI64Type(), shapeOf(updates), 1));
+  return isFloat(element) ? averageFloats(n, sum, data, updates, count)
+                          : averageIntegers(n, sum, data, updates, count);
 }
 
 static void convertScatterElements(NodeBuilder &n) {
@@ -117,13 +187,13 @@ static void convertScatterElements(NodeBuilder &n) {
       !n.expectShape(updates, "updates", shapeOf(indices)))
     return;
   if (Value slices = findSliceIndices(n, data, indices, axis)) {
-    n.yield(n.scatter(data, slices, updates, axis, getReduction(n)));
+    n.yield(scatterAndReduce(n, data, slices, updates, axis));
     return;
   }
   Value positions = getElementPositions(n, data, indices, axis);
-  n.yield(n.reshape(
-      n.scatter(flatten(n, data), positions, updates, 0, getReduction(n)),
-      shapeOf(data)));
+  n.yield(
+      n.reshape(scatterAndReduce(n, flatten(n, data), positions, updates, 0),
+                shapeOf(data)));
 }
 
 /// `data` with the axes that the last axis of `indices` addresses, and the
@@ -131,7 +201,7 @@ static void convertScatterElements(NodeBuilder &n) {
 static std::pair<Value, Value> mergeIndexedAxes(NodeBuilder &n, Value data,
                                                 Value indices, int64_t batch) {
   int64_t last = rankOf(indices) - 1;
-  if (!n.expect(batch >= 0 && batch <= last && shapeOf(indices).back() >= 1 &&
+  if (!n.expect(batch >= 0 && batch <= last &&
                     batch + shapeOf(indices).back() <= rankOf(data) &&
                     shapeOf(indices).take_front(batch) ==
                         shapeOf(data).take_front(batch),
@@ -140,6 +210,12 @@ static std::pair<Value, Value> mergeIndexedAxes(NodeBuilder &n, Value data,
                     " batch axes, found " + describe(indices)))
     return {data, indices};
   int64_t depth = batch + shapeOf(indices).back();
+  // An index without coordinates addresses the whole tensor.
+  if (depth == 0)
+    return {unsqueeze(n, data, 0),
+            n.splat(n.getI64Type(), shapeOf(indices).drop_back(), 0)};
+  if (!n.expect(depth > batch, "indices with at least one coordinate"))
+    return {data, indices};
   if (depth == 1)
     return {data, squeeze(n, indices, last)};
 
@@ -161,7 +237,7 @@ static void convertGatherND(NodeBuilder &n) {
 static void convertScatterND(NodeBuilder &n) {
   Value data = n.input(0);
   auto [rows, positions] = mergeIndexedAxes(n, data, n.indexInput(1), 0);
-  n.yield(n.reshape(n.scatter(rows, positions, n.input(2), 0, getReduction(n)),
+  n.yield(n.reshape(scatterAndReduce(n, rows, positions, n.input(2), 0),
                     shapeOf(data)));
 }
 

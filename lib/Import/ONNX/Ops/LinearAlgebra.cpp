@@ -20,8 +20,13 @@ static void convertGemm(NodeBuilder &n) {
   n.widen();
   auto matrix = [&](size_t i, StringRef transposed) {
     Value x = n.input(i);
-    n.expectRank(x, "matrices", 2);
-    return n.boolAttr(transposed) ? n.transpose(x, {1, 0}) : x;
+    int64_t last = rankOf(x) - 1;
+    if (i == 0 && n.opset() >= 29)
+      n.expectRank(x, "a first input", 1, maxRank);
+    else
+      n.expectRank(x, "matrices", 2);
+    return n.boolAttr(transposed) && last > 0 ? moveAxis(n, x, last, last - 1)
+                                              : x;
   };
   auto scale = [&](Value x, double factor) {
     if (factor == 1)
@@ -39,6 +44,59 @@ static void convertGemm(NodeBuilder &n) {
                                             formatShape(shape) + ", found " +
                                             describe(n.input(2)));
   }
+  n.yield(y);
+}
+
+/// `[picks, columns]`: row `i / each` of `x` times the matrix `picks[i]`.
+static Value multiplyOneByOne(NodeBuilder &n, Value x, Value matrices,
+                              Value picks, int64_t each) {
+  int64_t count = countOf(picks);
+  bool transposed = n.boolAttr("transB");
+  Value zeros =
+      n.splat(elementOf(x), {count, shapeOf(matrices)[transposed ? 1 : 2]}, 0);
+  if (count == 0)
+    return zeros;
+  return buildFor(n, n.index(count), zeros, [&](Value i, ValueRange y) {
+    Value row = readRow(n, x, n.div(i, each));
+    Value matrix = readRow(n, matrices, readRow(n, picks, i));
+    return Values{
+        writeRow(n, y[0], i,
+                 transposed ? n.matmul(matrix, row) : n.matmul(row, matrix))};
+  })[0];
+}
+
+static void convertGroupedMatMul(NodeBuilder &n) {
+  // A product is bound by reading its matrix until it has about this many rows.
+  constexpr int64_t rowsPerRead = 8;
+  n.widen();
+  Value x = n.input(0);
+  Value matrices = n.input(1);
+  Value picks = n.indexInput(2);
+  if (!n.expectRank(x, "an input", 2) ||
+      !n.expectRank(matrices, "weights", 3) ||
+      !n.expectRank(picks, "group indices", 2) ||
+      !n.expect(shapeOf(picks)[0] == shapeOf(x)[0],
+                "group indices for each row of " + describe(x) + ", found " +
+                    describe(picks)))
+    return;
+  int64_t rows = shapeOf(x)[0];
+  int64_t each = shapeOf(picks)[1];
+  int64_t groups = shapeOf(matrices)[0];
+  Value y;
+  if (multiplySizes(groups, std::max(rows, rowsPerRead)) >
+      rowsPerRead * countOf(picks)) {
+    y = multiplyOneByOne(n, x, matrices, flatten(n, picks), each);
+    y = reshapeAxes(n, y, 0, 1, {rows, each});
+  } else {
+    // Reading each matrix once is cheaper, though most products are not used.
+    Value all = n.matmul(x, n.boolAttr("transB") ? moveAxis(n, matrices, 2, 1)
+                                                 : matrices);
+    y = n.gather(reshapeAxes(n, all, 0, 2, {groups * rows}),
+                 n.add(n.mul(picks, rows), n.iota({rows, 1})), 0);
+  }
+  if (n.has(3) && !n.failed() &&
+      n.expectShape(n.input(3), "a bias", {groups, shapeOf(y)[2]}))
+    y = n.add(y, n.gather(n.input(3), picks, 0));
   n.yield(y);
 }
 
@@ -311,6 +369,7 @@ OpFamily getLinearAlgebraOps() {
       {"Einsum", 12, variadic, convertEinsum, "equation",
        "Inputs are multiplied from left to right."},
       {"Gemm", 6, 3, convertGemm, "alpha beta broadcast transA transB"},
+      {"GroupedMatMul", 29, 4, convertGroupedMatMul, "transB"},
       {"MatMul", 1, 2, convertMatMul},
   };
   return ops;

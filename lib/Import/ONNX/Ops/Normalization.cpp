@@ -37,10 +37,11 @@ static Value getPerChannel(NodeBuilder &n, size_t i, Value x) {
 }
 
 /// Checks the first input, which has channels, and the number of inputs.
-static bool expectChannels(NodeBuilder &n, size_t inputs) {
+static bool expectChannels(NodeBuilder &n, size_t inputs,
+                           int64_t lowestRank = 2) {
   return n.expect(n.inputCount() == inputs,
                   Twine(inputs) + " inputs, found " + Twine(n.inputCount())) &&
-         n.expectRank(n.input(0), "an input", 2, maxRank) &&
+         n.expectRank(n.input(0), "an input", lowestRank, maxRank) &&
          n.expectFloats(n.input(0));
 }
 
@@ -48,8 +49,14 @@ static void convertBatchNormalization(NodeBuilder &n) {
   Type own = elementOf(n.input(0));
   Type statistics = elementOf(n.input(3));
   Value x = n.cast(n.input(0), isHalf(own) ? n.getF32Type() : own);
-  if (!expectChannels(n, 5))
+  if (!expectChannels(n, 5, 1))
     return;
+  // A vector is a batch of one channel.
+  if (rankOf(x) == 1)
+    x = unsqueeze(n, x, 1);
+  auto restore = [&](Value y) {
+    return n.cast(n.reshape(y, shapeOf(n.input(0))), own);
+  };
   bool spatial = n.boolAttr("spatial", true);
   auto parameter = [&](size_t i) {
     return spatial ? getPerChannel(n, i, x) : n.cast(n.input(i), elementOf(x));
@@ -63,8 +70,7 @@ static void convertBatchNormalization(NodeBuilder &n) {
                           [](StringRef name) { return name.empty(); }),
              "one output, or 'training_mode' from opset 14 on");
     Value factor = n.mul(scale, getInverseDeviation(n, variance));
-    n.yield(
-        n.cast(n.add(n.mul(x, factor), n.sub(bias, n.mul(mean, factor))), own));
+    n.yield(restore(n.add(n.mul(x, factor), n.sub(bias, n.mul(mean, factor)))));
     return;
   }
 
@@ -74,7 +80,7 @@ static void convertBatchNormalization(NodeBuilder &n) {
     Value next = n.add(n.mul(running, momentum), n.mul(current, 1 - momentum));
     return n.cast(flatten(n, next), statistics);
   };
-  n.yield({n.cast(n.add(n.mul(batch.standardize(n), scale), bias), own),
+  n.yield({restore(n.add(n.mul(batch.standardize(n), scale), bias)),
            update(mean, batch.mean), update(variance, batch.variance)});
 }
 
@@ -145,11 +151,13 @@ static void convertRMSNormalization(NodeBuilder &n) {
 }
 
 static void convertMeanVarianceNormalization(NodeBuilder &n) {
-  // What the op's definition as a function adds to the deviation.
-  constexpr double epsilon = 1e-9;
   n.widen();
-  Moments moments(n, n.input(0), n.intsAttr("axes", {0, 2, 3}));
-  n.yield(n.div(moments.centered, n.add(n.sqrt(moments.variance), epsilon)));
+  Value x = n.input(0);
+  Shape axes = n.intsAttr("axes", {0, 2, 3});
+  Moments moments(n, x, axes.empty() ? axisRange(0, rankOf(x)) : axes);
+  Value deviation = n.sqrt(moments.variance);
+  n.yield(
+      n.div(moments.centered, n.add(deviation, n.floatAttr("epsilon", 1e-9))));
 }
 
 static void convertLpNormalization(NodeBuilder &n) {
@@ -194,7 +202,7 @@ OpFamily getNormalizationOps() {
        "axis epsilon stash_type"},
       {"LpNormalization", 1, 1, convertLpNormalization, "axis p"},
       {"MeanVarianceNormalization", 9, 1, convertMeanVarianceNormalization,
-       "axes"},
+       "axes epsilon"},
       {"RMSNormalization", 23, 2, convertRMSNormalization,
        "axis epsilon stash_type"},
   };

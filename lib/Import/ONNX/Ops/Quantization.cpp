@@ -4,6 +4,8 @@
 #include "Idioms.h"
 #include "Windows.h"
 
+#include <array>
+
 using namespace mlir;
 using namespace gcomp::graph;
 
@@ -81,9 +83,9 @@ static void convertDequantizeLinear(NodeBuilder &n) {
   n.yield(n.cast(y, n.typeAttr("output_dtype", elementOf(scale))));
 }
 
-static void convertDynamicQuantizeLinear(NodeBuilder &n) {
+/// `x` as u8, then the scale and the zero point that its range gives.
+static std::array<Value, 3> quantizeByRange(NodeBuilder &n, Value x) {
   constexpr int steps = std::numeric_limits<uint8_t>::max();
-  Value x = n.input(0);
   Type to = n.getIntegerType(8, false);
   n.expectFloats(x);
   Shape axes = axisRange(0, rankOf(x));
@@ -92,7 +94,11 @@ static void convertDynamicQuantizeLinear(NodeBuilder &n) {
   Value step = n.div(range, steps);
   Value scale = n.select(n.eq(step, 0), 1, step);
   Value zeroPoint = quantize(n, n.neg(n.div(lowest, scale)), {}, to);
-  n.yield({quantize(n, n.div(x, scale), zeroPoint, to), scale, zeroPoint});
+  return {quantize(n, n.div(x, scale), zeroPoint, to), scale, zeroPoint};
+}
+
+static void convertDynamicQuantizeLinear(NodeBuilder &n) {
+  n.yield(quantizeByRange(n, n.input(0)));
 }
 
 /// The integers in input `i` less the zero point in input `zeroPoint`, which
@@ -245,6 +251,30 @@ static void convertQGemm(NodeBuilder &n) {
     n.yield(y);
 }
 
+/// Yields the product of the centred `a` and input 1, in real numbers. The
+/// arguments after the scale of `a` are the positions of further inputs.
+static void yieldRealProduct(NodeBuilder &n, Value a, Value scaleA,
+                             size_t scaleB, size_t zeroB, size_t bias) {
+  Value sums = n.matmul(a, getCentered(n, 1, zeroB, -1));
+  auto real = [&](Value x) { return n.cast(x, n.getF32Type()); };
+  Value scale = n.mul(real(spread(n, scaleA, -1, rankOf(sums))),
+                      real(spread(n, n.input(scaleB), -1, rankOf(sums))));
+  Value y = n.mul(real(sums), scale);
+  if (n.has(bias))
+    y = n.add(y, real(n.input(bias)));
+  n.expectShape(y, "scales and a bias that fit a result", shapeOf(sums));
+  n.yield(n.cast(y, elementOf(scaleA)));
+}
+
+static void convertMatMulIntegerToFloat(NodeBuilder &n) {
+  yieldRealProduct(n, getCentered(n, 0, 4, -2), n.input(2), 3, 5, 6);
+}
+
+static void convertDynamicQuantizeMatMul(NodeBuilder &n) {
+  auto [a, scale, zeroPoint] = quantizeByRange(n, n.input(0));
+  yieldRealProduct(n, center(n, a, zeroPoint), scale, 2, 3, 4);
+}
+
 OpFamily getQuantizationOps() {
   constexpr StringLiteral window =
       "auto_pad dilations group kernel_shape pads strides";
@@ -259,6 +289,9 @@ OpFamily getQuantizationOps() {
       {"QLinearMatMul", 10, 8, convertQLinearMatMul},
       {"QuantizeLinear", 10, 3, convertQuantizeLinear,
        "axis block_size output_dtype precision saturate"},
+      {"com.microsoft.DynamicQuantizeMatMul", 1, 5,
+       convertDynamicQuantizeMatMul},
+      {"com.microsoft.MatMulIntegerToFloat", 1, 7, convertMatMulIntegerToFloat},
       {"com.microsoft.QGemm", 1, 9, convertQGemm, "alpha transA transB"},
       {"com.microsoft.QLinearAdd", 1, 8, convertQLinearBinary<ScalarOp::Add>},
       {"com.microsoft.QLinearAveragePool", 1, 5,

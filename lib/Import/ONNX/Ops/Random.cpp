@@ -26,18 +26,6 @@ namespace gcomp::onnx {
 // Bits
 //===----------------------------------------------------------------------===//
 
-static Value shiftLeft(NodeBuilder &n, Value x, Operand count) {
-  return n.binary(ScalarOp::ShiftLeft, x, count);
-}
-
-static Value shiftRight(NodeBuilder &n, Value x, Operand count) {
-  return n.binary(ScalarOp::ShiftRight, x, count);
-}
-
-static Value bitcast(NodeBuilder &n, Value x, Type to) {
-  return n.apply("bitcast", x, n.getNamedAttr("to", TypeAttr::get(to)));
-}
-
 /// The low and the high half of a u64, as u32.
 using Halves = std::array<Value, 2>;
 

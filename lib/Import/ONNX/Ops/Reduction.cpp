@@ -90,6 +90,33 @@ static void convertCumulative(NodeBuilder &n) {
   n.yield(reverse ? flip(n, x, axis) : x);
 }
 
+/// log(exp(a) + exp(b)), without overflow.
+static Value logAddExp(NodeBuilder &n, Value a, Value b) {
+  Value ordered = n.gt(a, b);
+  Value high = n.select(ordered, a, b);
+  Value low = n.select(ordered, b, a);
+  // Two equal infinities have no difference.
+  Value gap = n.select(n.both(n.eq(a, b), n.eq(n.abs(a), infinity)), 0,
+                       n.sub(low, high));
+  return n.add(high, n.unary(ScalarOp::Log1p, n.exp(gap)));
+}
+
+/// Each pass doubles the number of elements that a result covers.
+static void convertLogCumSumExp(NodeBuilder &n) {
+  n.widen();
+  Value x = n.input(0);
+  int64_t axis = n.checkAxis(n.intAttr("axis", 0), rankOf(x));
+  if (!n.expectFloats(x))
+    return;
+  int64_t size = shapeOf(x)[axis];
+  for (int64_t done = 1; done < size; done *= 2) {
+    Value rest = logAddExp(n, n.sliceAxis(x, axis, 0, size - done),
+                           n.sliceAxis(x, axis, done, size - done));
+    x = n.concat({n.sliceAxis(x, axis, 0, done), rest}, axis);
+  }
+  n.yield(x);
+}
+
 static void convertTopK(NodeBuilder &n) {
   Value x = n.input(0);
   int64_t axis = n.checkAxis(n.intAttr("axis", -1), rankOf(x));
@@ -117,6 +144,7 @@ OpFamily getReductionOps() {
        "Known: `axis`."},
       {"CumSum", 11, 2, convertCumulative<Add>, "exclusive reverse",
        "Known: `axis`."},
+      {"LogCumSumExp", 29, 1, convertLogCumSumExp, "axis"},
       {"ReduceL1", 1, 2, convertReduce<l1Norm>, reduce, axes},
       {"ReduceL2", 1, 2, convertReduce<l2Norm>, reduce, axes},
       {"ReduceLogSum", 1, 2, convertReduce<logSum>, reduce, axes},

@@ -143,7 +143,10 @@ static void convertSpaceToDepth(NodeBuilder &n) {
   Ints shape = shapeOf(x);
   Value blocks = reshapeAxes(
       n, x, 2, 4, {shape[2] / block, block, shape[3] / block, block});
-  n.yield(reshapeAxes(n, n.transpose(blocks, {0, 3, 5, 1, 2, 4}), 1, 4,
+  blocks = n.choiceAttr("mode", {"DCR", "CRD"}) == "DCR"
+               ? n.transpose(blocks, {0, 3, 5, 1, 2, 4})
+               : n.transpose(blocks, {0, 1, 3, 5, 2, 4});
+  n.yield(reshapeAxes(n, blocks, 1, 4,
                       {multiplySizes(multiplySizes(shape[1], block), block)}));
 }
 
@@ -156,7 +159,7 @@ OpFamily getShapeOps() {
       {"Reshape", 5, 2, convertReshape, "allowzero", "Known: `shape`."},
       {"Shape", 1, 1, convertShape, "end start"},
       {"Size", 1, 1, convertSize},
-      {"SpaceToDepth", 1, 1, convertSpaceToDepth, "blocksize"},
+      {"SpaceToDepth", 1, 1, convertSpaceToDepth, "blocksize mode"},
       {"Squeeze", 1, 2, convertSqueeze, "axes", "Known: `axes`."},
       {"Tile", 6, 2, convertTile, "", "Known: `repeats`."},
       {"Transpose", 1, 1, convertTranspose, "perm"},

@@ -174,7 +174,11 @@ static void convertHannWindow(NodeBuilder &n) {
 }
 
 static void convertHammingWindow(NodeBuilder &n) {
-  yieldCosineWindow(n, {25.0 / 46, -21.0 / 46});
+  if (n.opset() < 29 && !n.hasAttr("alpha") && !n.hasAttr("beta"))
+    yieldCosineWindow(n, {25.0 / 46, -21.0 / 46});
+  else
+    yieldCosineWindow(n,
+                      {n.floatAttr("alpha", 0.54), -n.floatAttr("beta", 0.46)});
 }
 
 static void convertBlackmanWindow(NodeBuilder &n) {
@@ -219,7 +223,8 @@ OpFamily getSignalOps() {
       {"BlackmanWindow", 17, 1, convertBlackmanWindow, window, size},
       {"DFT", 17, 3, convertDFT, "axis inverse onesided",
        "Known: `dft_length`, `axis`. A matrix product, of length up to 4096."},
-      {"HammingWindow", 17, 1, convertHammingWindow, window, size},
+      {"HammingWindow", 17, 1, convertHammingWindow,
+       "alpha beta output_datatype periodic", size},
       {"HannWindow", 17, 1, convertHannWindow, window, size},
       {"MelWeightMatrix", 17, 5, convertMelWeightMatrix, "output_datatype",
        "Known: `num_mel_bins`, `dft_length`."},

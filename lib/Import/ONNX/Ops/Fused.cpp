@@ -1,0 +1,128 @@
+//===- Fused.cpp - What ONNX Runtime's optimiser fuses --------------------===//
+
+#include "../OpTable.h"
+#include "Idioms.h"
+#include "Windows.h"
+
+#include <array>
+
+using namespace mlir;
+using namespace gcomp::graph;
+
+namespace gcomp::onnx {
+
+static Attribute makeFloatAttribute(StringRef name, double value) {
+  Attribute attribute;
+  attribute.name = name;
+  attribute.kind = Attribute::Kind::Floats;
+  attribute.floats = {value};
+  return attribute;
+}
+
+/// The op that the node's `activation` names, on `x`.
+static Value activate(NodeBuilder &n, Value x, ArrayRef<Attribute> parameters) {
+  if (!n.hasAttr("activation"))
+    return x;
+  StringRef op = n.choiceAttr("activation",
+                              {"Elu", "HardSigmoid", "HardSwish", "LeakyRelu",
+                               "Relu", "Selu", "Sigmoid", "Softplus",
+                               "Softsign", "Tanh", "ThresholdedRelu"});
+  return applyOp(n, op, x, parameters);
+}
+
+static void convertFusedConv(NodeBuilder &n) {
+  n.widen();
+  Value y = addChannelBias(n, convolve(n, n.input(0), n.input(1)), 2);
+  if (n.has(3) && n.expectShape(n.input(3), "an addend", shapeOf(y)))
+    y = n.add(y, n.input(3));
+  ArrayRef<double> values = n.floatsAttr("activation_params");
+  if (n.hasAttr("activation") && n.stringAttr("activation") == "Clip") {
+    if (n.expect(values.size() == 2, "two bounds in 'activation_params'"))
+      n.yield(clamp(n, y, values[0], values[1]));
+    return;
+  }
+  SmallVector<Attribute, 2> parameters;
+  for (auto [name, value] : llvm::zip(std::array{"alpha", "beta"}, values))
+    parameters.push_back(makeFloatAttribute(name, value));
+  n.yield(activate(n, y, parameters));
+}
+
+static void convertFusedGemm(NodeBuilder &n) {
+  n.widen();
+  SmallVector<Attribute, 2> parameters;
+  for (StringRef name : {"alpha", "beta", "gamma"})
+    if (std::string own = "activation_" + name.str(); n.hasAttr(own))
+      parameters.push_back(makeFloatAttribute(name, n.floatAttr(own)));
+  Value y = applyOp(n, "Gemm", {n.input(0), n.input(1), n.optionalInput(2)},
+                    n.getNode().attributes);
+  n.yield(activate(n, y, parameters));
+}
+
+static void convertFusedMatMul(NodeBuilder &n) {
+  n.widen();
+  auto operand = [&](size_t i, StringRef batchesLater, StringRef transposed) {
+    Value x = n.input(i);
+    int64_t last = rankOf(x) - 1;
+    if (n.boolAttr(batchesLater) && n.expectRank(x, "batches", 3, maxRank))
+      x = moveAxis(n, x, 0, last - 1);
+    return n.boolAttr(transposed) && last > 0 ? moveAxis(n, x, last, last - 1)
+                                              : x;
+  };
+  Value a = operand(0, "transBatchA", "transA");
+  Value y = n.matmul(a, operand(1, "transBatchB", "transB"));
+  double alpha = n.floatAttr("alpha", 1);
+  if (n.expectFloats(y))
+    n.yield(alpha == 1 ? y : n.mul(y, alpha));
+}
+
+/// Gelu, after any bias in input 1.
+template <bool Approximate>
+static void convertBiasGelu(NodeBuilder &n) {
+  n.widen();
+  Attribute form;
+  form.name = "approximate";
+  form.kind = Attribute::Kind::Strings;
+  form.strings = {Approximate ? "tanh" : "none"};
+  Value x = n.has(1) ? n.add(n.input(0), n.input(1)) : n.input(0);
+  n.yield(applyOp(n, "Gelu", x, form));
+}
+
+static void convertQuickGelu(NodeBuilder &n) {
+  n.yield(applyOp(n, "Swish", n.input(0),
+                  makeFloatAttribute("alpha", n.floatAttr("alpha", 1.702))));
+}
+
+static void convertSkipLayerNormalization(NodeBuilder &n) {
+  enum Input : uint8_t { X, Skip, Scale, Shift, Bias };
+  n.widen();
+  Value sum = n.add(n.input(X), n.input(Skip));
+  if (n.has(Bias))
+    sum = n.add(sum, n.input(Bias));
+  Value y = applyOp(
+      n, "LayerNormalization", {sum, n.input(Scale), n.optionalInput(Shift)},
+      makeFloatAttribute("epsilon", n.floatAttr("epsilon", 1e-12)));
+  n.yield({y, Value(), Value(), sum});
+}
+
+OpFamily getFusedOps() {
+  static const OpEntry ops[] = {
+      {"com.microsoft.BiasGelu", 1, 2, convertBiasGelu<false>},
+      {"com.microsoft.FastGelu", 1, 2, convertBiasGelu<true>},
+      {"com.microsoft.FusedConv", 1, 4, convertFusedConv,
+       "activation activation_params auto_pad dilations group kernel_shape "
+       "pads strides"},
+      {"com.microsoft.FusedGemm", 1, 3, convertFusedGemm,
+       "activation activation_alpha activation_beta activation_gamma alpha "
+       "beta transA transB"},
+      {"com.microsoft.FusedMatMul", 1, 2, convertFusedMatMul,
+       "alpha transA transB transBatchA transBatchB"},
+      {"com.microsoft.Gelu", 1, 1, convertBiasGelu<false>},
+      {"com.microsoft.QuickGelu", 1, 1, convertQuickGelu, "alpha"},
+      {"com.microsoft.SkipLayerNormalization", 1, 5,
+       convertSkipLayerNormalization, "epsilon",
+       "Without the outputs `mean` and `inv_std_var`."},
+  };
+  return ops;
+}
+
+} // namespace gcomp::onnx
