@@ -13,8 +13,6 @@ namespace gcomp {
 /// Shorter rows are reduced side by side, one in each lane.
 constexpr int64_t minRowLength = 8;
 
-bool isAnchor(Operation *op) { return isa<MatmulOp, WinogradOutputOp>(op); }
-
 bool isDynamicView(Operation *op) {
   auto gather = dyn_cast<GatherOp>(op);
   return gather ? countOf(gather.getIndices()) == 1 : isa<DynamicSliceOp>(op);
@@ -45,23 +43,20 @@ ViewOp findPermutation(Value anchor, Value end) {
   return {};
 }
 
-bool hasInterleavedBatch(MatmulOp matmul, Value end) {
+bool hasInterleavedBatch(ContractionOp matmul, Value end) {
   auto swapsFirstTwo = [](ViewOp view, ArrayRef<int64_t> shape) {
     return view && countOf(view) == countOf(view.getSource()) &&
            view.getMap() == StridedMap::transpose(shape, {1, 0, 2});
   };
-  ArrayRef<int64_t> left = shapeOf(matmul.getA());
-  return swapsFirstTwo(matmul.getA().getDefiningOp<ViewOp>(),
+  ArrayRef<int64_t> left = shapeOf(matmul.getLeft());
+  return swapsFirstTwo(matmul.getLeft().getDefiningOp<ViewOp>(),
                        {left[1], left[0], left[2]}) &&
          swapsFirstTwo(findPermutation(matmul, end), shapeOf(matmul));
 }
 
-StridedMap placementOf(PadOp pad) {
-  Shape steps = valuesOr(pad.getInterior(), rankOf(pad), 0);
-  for (int64_t &step : steps)
-    ++step;
-  return StridedMap::block(shapeOf(pad), pad.getLow(), shapeOf(pad.getX()),
-                           steps);
+StridedMap coordinateMap(IotaOp op) {
+  AxisSplit split(op, op.getAxis());
+  return {{split.outer, split.size, split.inner}, {0, 1, 0}};
 }
 
 int64_t uniformRunOf(Operation *op) {

@@ -8,9 +8,6 @@
 
 namespace gcomp {
 
-/// Whether `op` produces its result tile by tile, for an epilogue to finish.
-bool isAnchor(mlir::Operation *op);
-
 /// Whether `op` is a view whose offset is known only at run time.
 bool isDynamicView(mlir::Operation *op);
 
@@ -27,10 +24,10 @@ exec::ViewOp findPermutation(mlir::Value anchor, mlir::Value end);
 
 /// Whether both the left operand and the result, which is finished as `end`,
 /// lie in memory with the batch inside the rows: `[m, batch, ...]`.
-bool hasInterleavedBatch(graph::MatmulOp matmul, mlir::Value end);
+bool hasInterleavedBatch(exec::ContractionOp matmul, mlir::Value end);
 
-/// Where the elements of the padded tensor lie in the result.
-exec::StridedMap placementOf(graph::PadOp pad);
+/// From a position in the result to the element there.
+exec::StridedMap coordinateMap(graph::IotaOp op);
 
 /// For a `concat` or `pad`: a length such that each aligned run of that many
 /// elements of the result comes from one place.

@@ -23,20 +23,23 @@ void registerCodegenDialects(DialectRegistry &registry) {
 void registerCodegenPasses() { registerCodegenStagePasses(); }
 
 void addKernelPasses(OpPassManager &passes, const CodegenOptions &options) {
-  passes.addPass(createExpandComposites({.winograd = options.optimize}));
+  passes.addPass(createExpandComposites(
+      {.machine = options.machine, .winograd = options.optimize}));
   passes.addPass(createFormViews());
   // Packing leaves views of the new constants, for fusion to absorb.
   if (options.optimize)
-    passes.addPass(createPackWeights({.isa = options.isa}));
+    passes.addPass(createPackWeights({.machine = options.machine}));
   bool fuses = options.optimize && options.fusion;
   passes.addPass(createFusion({.viewsOnly = !fuses}));
   if (fuses)
-    passes.addPass(createBandKernels({.isa = options.isa}));
+    passes.addPass(createBandKernels({.machine = options.machine}));
+  passes.addPass(createScheduleKernels(
+      {.machine = options.machine, .optimize = options.optimize}));
 }
 
 void addEmitPasses(OpPassManager &passes, const CodegenOptions &options) {
   passes.addPass(createPlanMemory());
-  passes.addPass(createEmitKernels({.isa = options.isa,
+  passes.addPass(createEmitKernels({.machine = options.machine,
                                     .optimize = options.optimize,
                                     .trace = options.trace}));
   passes.addPass(createLowerToLLVM());

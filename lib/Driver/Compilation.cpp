@@ -131,7 +131,7 @@ Error Compilation::runStages(Stage last) {
           /*printAfterOnlyOnFailure=*/false, llvm::errs(), getDumpFlags());
     passes.enableTiming(step);
     addStagePasses(passes, static_cast<Stage>(stagesDone), options,
-                   target.getIsa());
+                   target.getMachine());
     if (failed(passes.run(*module)))
       return reportedError();
   }

@@ -25,11 +25,11 @@ void registerAllPasses() {
 }
 
 void addStagePasses(OpPassManager &passes, Stage stage,
-                    const CompileOptions &options, Isa isa) {
+                    const CompileOptions &options, const Machine &machine) {
   ControlFlowOptions controlFlow = options.controlFlow;
   controlFlow.unroll &= options.optimize;
   controlFlow.optimize = options.optimize;
-  CodegenOptions codegen{.isa = isa,
+  CodegenOptions codegen{.machine = &machine,
                          .optimize = options.optimize,
                          .fusion = options.fusion && options.optimize,
                          .trace = options.trace};

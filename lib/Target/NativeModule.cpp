@@ -28,7 +28,7 @@ static void setKernelTarget(Function &function, const Target &target) {
   // As a tuning, "x86-64" means the processors of 2003.
   bool isBaseline = target.getCpu() == target.getBaselineCpu();
   function.addFnAttr("tune-cpu", isBaseline ? "generic" : target.getCpu());
-  if (target.getIsa() == Isa::AVX512) {
+  if (target.getMachine().vectorBytes == 64) {
     function.addFnAttr("min-legal-vector-width", "512");
     function.addFnAttr("prefer-vector-width", "512");
   }

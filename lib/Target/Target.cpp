@@ -145,15 +145,12 @@ std::string Target::getFeatureString() const {
   return join(enabled, ",");
 }
 
-Isa Target::getIsa() const {
-  if (!triple.isX86())
-    return Isa::NEON;
-  if (!hasFeature("avx2") || !hasFeature("fma") || !hasFeature("f16c"))
-    return Isa::SSE2;
-  if (hasFeature("avx512vl") && hasFeature("avx512bw") &&
-      hasFeature("avx512dq"))
-    return Isa::AVX512;
-  return Isa::AVX2;
+const Machine &Target::getMachine() const {
+  return *find_if(getMachines(), [&](const Machine &machine) {
+    SmallVector<StringRef> needs;
+    SplitString(machine.needs, needs);
+    return all_of(needs, [&](StringRef name) { return hasFeature(name); });
+  });
 }
 
 bool Target::isHostArchitecture() const {

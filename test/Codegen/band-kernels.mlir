@@ -10,11 +10,11 @@
 // CHECK-SAME: exec.arena_bytes = 0
 // CHECK-NEXT: exec.kernel %arg0, %arg1, %arg2 {bands = [[BANDS:[0-9]+]]
 // CHECK: exec.kernel {{.*}}bands = [[BANDS]]
-// CHECK: graph.matmul
+// CHECK: exec.matmul
 // CHECK: exec.kernel {{.*}}bands = [[BANDS]]
 // CHECK: graph.exp
 // CHECK: exec.kernel {{.*}}bands = [[BANDS]]
-// CHECK: graph.matmul
+// CHECK: exec.matmul
 func.func @attention(%q: !rows, %k: !keys, %v: !rows) -> !rows {
   %s = graph.matmul %q, %k : (!rows, !keys) -> !scores
   %p = graph.softmax %s : (!scores) -> !scores

@@ -1,13 +1,19 @@
 // RUN: split-file %s %t
-// DEFINE: %{plan} = --form-views --fusion --plan-memory
+// DEFINE: %{schedule} = machine=sse2
+// DEFINE: %{plan} = --form-views --fusion --schedule-kernels=%{schedule} --plan-memory
 // RUN: gcomp-opt %t/entries.mlir %{plan} --emit-kernels | FileCheck %t/entries.mlir \
 // RUN:   --implicit-check-not='{{graph\.|func\.func|exec\.kernel|tensor<[0-9x]*f32>\)}}'
-// RUN: gcomp-opt %t/exp.mlir %{plan} --emit-kernels=isa=avx2 | FileCheck %t/exp.mlir --check-prefix=AVX2
-// RUN: gcomp-opt %t/exp.mlir %{plan} --emit-kernels=isa=avx512 | FileCheck %t/exp.mlir --check-prefix=AVX512
+// REDEFINE: %{schedule} = machine=avx2
+// RUN: gcomp-opt %t/exp.mlir %{plan} --emit-kernels=machine=avx2 | FileCheck %t/exp.mlir --check-prefix=AVX2
+// REDEFINE: %{schedule} = machine=avx512
+// RUN: gcomp-opt %t/exp.mlir %{plan} --emit-kernels=machine=avx512 | FileCheck %t/exp.mlir --check-prefix=AVX512
+// REDEFINE: %{schedule} = optimize=false
 // RUN: gcomp-opt %t/exp.mlir %{plan} --emit-kernels=optimize=false \
 // RUN:   | FileCheck %t/exp.mlir --check-prefix=PLAIN --implicit-check-not='vector<'
 // RUN: gcomp-opt %t/exp.mlir %{plan} --emit-kernels=trace | FileCheck %t/exp.mlir --check-prefix=TRACE
 // RUN: not gcomp-opt %t/exp.mlir --emit-kernels 2>&1 | FileCheck %t/exp.mlir --check-prefix=UNPLANNED
+// RUN: not gcomp-opt %t/exp.mlir --fusion --plan-memory --emit-kernels 2>&1 \
+// RUN:   | FileCheck %t/exp.mlir --check-prefix=UNSCHEDULED
 
 //--- entries.mlir
 !v = tensor<64xf32>
@@ -77,6 +83,7 @@ func.func @failures_return_at_once(%n: tensor<i64>, %ok: tensor<i1>) -> tensor<i
 // TRACE: llvm.call @gcomp.launch
 // TRACE: llvm.mlir.global private constant @[[NAME]].name("[[NAME]]\00")
 // UNPLANNED: has not been through plan-memory
+// UNSCHEDULED: has not been through schedule-kernels
 func.func @main(%x: tensor<99xf32>) -> tensor<99xf32> {
   %y = graph.exp %x : (tensor<99xf32>) -> tensor<99xf32>
   return %y : tensor<99xf32>

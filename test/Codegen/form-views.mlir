@@ -48,21 +48,21 @@ func.func @elementwise_operands_have_the_results_shape(%x: !m, %row: tensor<6xf3
 }
 
 // CHECK-LABEL: @one_right_operand_makes_a_tall_product
-// CHECK: graph.matmul {{.*}} (tensor<1x6x4xf32>, tensor<1x4x6xf32>)
+// CHECK: exec.matmul {{.*}} (tensor<1x6x4xf32>, tensor<1x4x6xf32>)
 func.func @one_right_operand_makes_a_tall_product(%a: !cube, %b: !m) -> tensor<2x3x6xf32> {
   %y = graph.matmul %a, %b : (!cube, !m) -> tensor<2x3x6xf32>
   return %y : tensor<2x3x6xf32>
 }
 
 // CHECK-LABEL: @batch_axes_become_one
-// CHECK: graph.matmul {{.*}} (tensor<10x3x4xf32>, tensor<10x4x6xf32>)
+// CHECK: exec.matmul {{.*}} (tensor<10x3x4xf32>, tensor<10x4x6xf32>)
 func.func @batch_axes_become_one(%a: !cube, %b: tensor<5x1x4x6xf32>) -> tensor<5x2x3x6xf32> {
   %y = graph.matmul %a, %b : (!cube, tensor<5x1x4x6xf32>) -> tensor<5x2x3x6xf32>
   return %y : tensor<5x2x3x6xf32>
 }
 
 // CHECK-LABEL: @a_long_vector_on_the_right_makes_sums
-// CHECK-NOT: graph.matmul
+// CHECK-NOT: matmul
 // CHECK: graph.reduce_sum {{.*}} (tensor<3x500x1xf32>)
 func.func @a_long_vector_on_the_right_makes_sums(%a: tensor<3x500xf32>, %b: tensor<500xf32>) -> tensor<3xf32> {
   %y = graph.matmul %a, %b : (tensor<3x500xf32>, tensor<500xf32>) -> tensor<3xf32>

@@ -6,6 +6,9 @@
 // RUN: gcomp-opt %t/refused.mlir --split-input-file --form-views --fusion --remarks -o /dev/null 2>&1 \
 // RUN:   | FileCheck %t/refused.mlir --implicit-check-not='ends a kernel'
 
+// RUN: not gcomp-opt %t/fused.mlir --fusion 2>&1 | FileCheck %s --check-prefix=EARLY
+// EARLY: 'graph.softmax' op must be lowered before fusion
+
 // A chain of 1,000 ops.
 // RUN: echo 'func.func @chain(%v0: tensor<8xf32>) -> tensor<8xf32> {' > %t/chain.mlir
 // RUN: seq 1000 | awk '{ print "%v" $1 " = graph.exp %v" $1 - 1 " : (tensor<8xf32>) -> tensor<8xf32>" }' >> %t/chain.mlir
@@ -54,7 +57,7 @@ func.func @reductions_with_producers_and_consumers(%x: !m) -> !m {
 // Only the residual is read in the order of the result.
 // CHECK-LABEL: @a_product_with_its_epilogue
 // CHECK: exec.kernel %arg0, %arg1, %arg2, %arg3 {reusable = array<i64: 3>}
-// CHECK: graph.matmul
+// CHECK: exec.matmul
 // CHECK: graph.add
 // CHECK: graph.relu
 // CHECK: graph.add
@@ -68,10 +71,10 @@ func.func @a_product_with_its_epilogue(%a: !m, %b: !m, %bias: !row, %residual: !
 
 // CHECK-LABEL: @a_product_is_written_transposed_or_padded
 // CHECK: exec.kernel
-// CHECK: graph.matmul
+// CHECK: exec.matmul
 // CHECK: strides = array<i64: 16, 32, 1>
 // CHECK: exec.kernel
-// CHECK: graph.matmul
+// CHECK: exec.matmul
 // CHECK: graph.pad
 func.func @a_product_is_written_transposed_or_padded(%a: !m, %b: !m) -> (tensor<2x32x16xf32>, tensor<33x32xf32>) {
   %p = graph.matmul %a, %a : (!m, !m) -> !m
@@ -86,7 +89,7 @@ func.func @a_product_is_written_transposed_or_padded(%a: !m, %b: !m) -> (tensor<
 // A tile would store each lane on its own, so a second kernel turns squares.
 // CHECK-LABEL: @a_product_is_not_written_column_by_column
 // CHECK: exec.kernel
-// CHECK: graph.matmul
+// CHECK: exec.matmul
 // CHECK: exec.kernel
 // CHECK: strides = array<i64: 1, 32>
 func.func @a_product_is_not_written_column_by_column(%a: !m) -> !m {

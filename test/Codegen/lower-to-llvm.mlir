@@ -1,7 +1,7 @@
-// DEFINE: %{lower} = gcomp-opt %s --expand-composites --form-views --fusion --plan-memory
+// DEFINE: %{lower} = gcomp-opt %s --expand-composites --form-views --fusion
 // DEFINE: %{check} = FileCheck %s --implicit-check-not='{{(scf|cf|arith|vector|graph)\.[a-z]+ |unrealized}}'
-// RUN: %{lower} --emit-kernels=isa=sse2 --lower-to-llvm | %{check}
-// RUN: %{lower} --emit-kernels=isa=avx512 --lower-to-llvm | %{check}
+// RUN: %{lower} --schedule-kernels=machine=sse2 --plan-memory --emit-kernels=machine=sse2 --lower-to-llvm | %{check}
+// RUN: %{lower} --schedule-kernels=machine=avx512 --plan-memory --emit-kernels=machine=avx512 --lower-to-llvm | %{check}
 // RUN: not gcomp-opt %s --lower-to-llvm 2>&1 | FileCheck %s --check-prefix=EARLY
 
 !m = tensor<19x19xf32>

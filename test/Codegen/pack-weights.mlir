@@ -1,7 +1,7 @@
 // RUN: split-file %s %t
 // RUN: gcomp-opt %t/ops.mlir --form-views --pack-weights | FileCheck %t/ops.mlir
-// RUN: gcomp-opt %t/panels.mlir --form-views --pack-weights=isa=sse2 | FileCheck %t/panels.mlir
-// RUN: gcomp-opt %t/panels.mlir --form-views --pack-weights=isa=neon | FileCheck %t/panels.mlir
+// RUN: gcomp-opt %t/panels.mlir --form-views --pack-weights=machine=sse2 | FileCheck %t/panels.mlir
+// RUN: gcomp-opt %t/panels.mlir --form-views --pack-weights=machine=neon | FileCheck %t/panels.mlir
 
 //--- ops.mlir
 !a = tensor<5x2xi32>
@@ -12,8 +12,7 @@
 // CHECK-LABEL: @a_transposed_right_operand_is_stored_in_rows
 // CHECK-NOT: graph.constant
 // CHECK: %[[PANELS:.*]] = graph.constant dense<{{\[+}}1, 3, 5{{(, 0)*}}], [2, 4, 6{{(, 0)*\]+}}>
-// CHECK-NEXT: %[[RIGHT:.*]] = exec.view %[[PANELS]]
-// CHECK-NEXT: graph.matmul %{{.*}}, %[[RIGHT]] {exec.packed}
+// CHECK-NEXT: exec.matmul %{{.*}}, %[[PANELS]] {accumulator = i32, panels = #exec.panels<width = 3>}
 func.func @a_transposed_right_operand_is_stored_in_rows(%a: !a) -> !y {
   %t = graph.constant dense<[[1, 2], [3, 4], [5, 6]]> : !t
   %w = graph.transpose %t : (!t) -> !w
@@ -23,7 +22,7 @@ func.func @a_transposed_right_operand_is_stored_in_rows(%a: !a) -> !y {
 
 // CHECK-LABEL: @an_original_stays_for_its_other_user
 // CHECK: %[[ORIGINAL:.*]] = graph.constant {{.*}} : tensor<2x3xi32>
-// CHECK: exec.packed
+// CHECK: exec.panels
 // CHECK: return %{{.*}}, %[[ORIGINAL]]
 func.func @an_original_stays_for_its_other_user(%a: !a) -> (!y, !w) {
   %w = graph.constant dense<[[1, 2, 3], [4, 5, 6]]> : !w
@@ -32,7 +31,7 @@ func.func @an_original_stays_for_its_other_user(%a: !a) -> (!y, !w) {
 }
 
 // CHECK-LABEL: @inputs_splats_and_broadcasts_are_not_packed
-// CHECK-NOT: exec.packed
+// CHECK-NOT: exec.panels
 // CHECK: return
 func.func @inputs_splats_and_broadcasts_are_not_packed(%a: !a, %given: !w) -> (!y, !y, !y) {
   %splat = graph.constant dense<7> : !w
@@ -57,8 +56,7 @@ func.func @a_strided_constant_is_stored_transposed_but_not_broadcast(%x: tensor<
 
 // CHECK-LABEL: @a_large_input_is_packed_at_run_time
 // CHECK: %[[PANELS:.*]] = exec.copy
-// CHECK-NEXT: %[[RIGHT:.*]] = exec.view %[[PANELS]]
-// CHECK-NEXT: graph.matmul %{{.*}}, %[[RIGHT]] :
+// CHECK-NEXT: exec.matmul %{{.*}}, %[[PANELS]] {accumulator = f32, panels = #exec.panels<width = 8>}
 func.func @a_large_input_is_packed_at_run_time(%x: tensor<768x768xf32>) -> tensor<768x768xf32> {
   %y = graph.matmul %x, %x : (tensor<768x768xf32>, tensor<768x768xf32>) -> tensor<768x768xf32>
   return %y : tensor<768x768xf32>
@@ -68,7 +66,7 @@ func.func @a_large_input_is_packed_at_run_time(%x: tensor<768x768xf32>) -> tenso
 // Both rows of the first panel come before the last, which ends in zeros.
 // CHECK-NOT: tensor<2x19xi64>{{$}}
 // CHECK: graph.constant dense<{{\[+}}1, 2{{[0-9, ]*}}], [21, 22{{.*}}19{{(, 0)+}}], [{{[0-9, ]*}}39{{(, 0)+\]+}}> : tensor<1x{{[2-9]|[0-9][0-9]}}x2x
-// CHECK: exec.packed
+// CHECK: exec.panels
 func.func @panels(%a: tensor<5x2xi64>) -> tensor<5x19xi64> {
   %w = graph.constant dense<[
     [1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15, 16, 17, 18, 19],

@@ -92,16 +92,16 @@ llvm::Expected<NativeModule> buildProgram(llvm::StringRef triple,
 } // namespace
 
 TEST_CASE("a CPU gets the widest instruction set that it has in full") {
-  auto getIsa = [](llvm::StringRef triple, llvm::StringRef cpu) {
-    return cantFail(Target::select(triple, cpu)).getIsa();
+  auto machineOf = [](llvm::StringRef triple, llvm::StringRef cpu) {
+    return cantFail(Target::select(triple, cpu)).getMachine().name;
   };
-  CHECK(getIsa("x86_64-linux-gnu", "") == Isa::SSE2);
-  CHECK(getIsa("x86_64", "sandybridge") == Isa::SSE2);
-  CHECK(getIsa("x86-64", "x86-64-v3") == Isa::AVX2);
-  CHECK(getIsa("x86_64", "knl") == Isa::AVX2);
-  CHECK(getIsa("x86_64", "x86-64-v4") == Isa::AVX512);
-  CHECK(getIsa("x86_64", "znver4") == Isa::AVX512);
-  CHECK(getIsa("arm64", "neoverse-v1") == Isa::NEON);
+  CHECK(machineOf("x86_64-linux-gnu", "") == "sse2");
+  CHECK(machineOf("x86_64", "sandybridge") == "sse2");
+  CHECK(machineOf("x86-64", "x86-64-v3") == "avx2");
+  CHECK(machineOf("x86_64", "knl") == "avx2");
+  CHECK(machineOf("x86_64", "x86-64-v4") == "avx512");
+  CHECK(machineOf("x86_64", "znver4") == "avx512");
+  CHECK(machineOf("arm64", "neoverse-v1") == "neon");
 }
 
 TEST_CASE("LLVM has the option that makes it reload constants, and it is set") {

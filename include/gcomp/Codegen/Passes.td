@@ -2,12 +2,8 @@
 
 include "mlir/Pass/PassBase.td"
 
-defvar IsaOption = Option<"isa", "isa", "::gcomp::Isa", "::gcomp::Isa::SSE2",
-    "The instruction set", [{::llvm::cl::values(
-      clEnumValN(::gcomp::Isa::SSE2, "sse2", "16-byte vectors on x86-64"),
-      clEnumValN(::gcomp::Isa::AVX2, "avx2", "32-byte vectors"),
-      clEnumValN(::gcomp::Isa::AVX512, "avx512", "64-byte vectors"),
-      clEnumValN(::gcomp::Isa::NEON, "neon", "16-byte vectors on AArch64"))}]>;
+defvar MachineOption = Option<"machine", "machine", "const ::gcomp::Machine *",
+    [{::gcomp::findMachine("sse2")}], "The kind of CPU, as Machine.cpp names it">;
 
 class CodegenPass<string flag> : Pass<flag, "::mlir::ModuleOp"> {
   let dependentDialects = [
@@ -23,8 +19,10 @@ def ExpandComposites : CodegenPass<"expand-composites"> {
     pools become reductions over such a view. Afterwards no op but `constant`
     has an empty result, and nothing is summed in 16 bits.
   }];
-  let options = [Option<"winograd", "winograd", "bool", "true",
-                        "Use Winograd's algorithm where it pays">];
+  let options = [
+    MachineOption,
+    Option<"winograd", "winograd", "bool", "true",
+           "Use Winograd's algorithm where it pays">];
 }
 
 def FormViews : CodegenPass<"form-views"> {
@@ -32,8 +30,8 @@ def FormViews : CodegenPass<"form-views"> {
   let description = [{
     Expects `expand-composites` to have run. Every reshape, transpose, broadcast
     and slice becomes an `exec.view`, and views of views merge. Elementwise ops
-    get operands of their own shape, a `matmul` is `[batch, m, k] x [batch, k,
-    n]`, and ops along axes work on axis 1 of `[outer, size, inner]`.
+    get operands of their own shape, a `matmul` becomes an `exec.matmul` of
+    `[batch, m, k]` by `[batch, k, n]`, and ops along axes work on axis 1 of `[outer, size, inner]`.
   }];
 }
 
@@ -41,11 +39,11 @@ def PackWeights : CodegenPass<"pack-weights"> {
   let summary = "Stores constants in the order that kernels read them";
   let description = [{
     Expects `form-views` to have run. The constant right operand of a `matmul`
-    becomes a view of panels as wide as the register tile. Other constants that
+    is stored in panels as wide as the register tile. Other constants that
     are read with a stride are stored transposed. The originals are freed. A large
     right operand that is not constant is copied into panels at run time.
   }];
-  let options = [IsaOption];
+  let options = [MachineOption];
 }
 
 def Fusion : CodegenPass<"fusion"> {
@@ -69,7 +67,20 @@ def BandKernels : CodegenPass<"band-kernels"> {
     else, as the scores of attention do, they become one kernel. It takes each
     band of rows through all of them, and the tensor is never whole in memory.
   }];
-  let options = [IsaOption];
+  let options = [MachineOption];
+}
+
+def ScheduleKernels : CodegenPass<"schedule-kernels"> {
+  let summary = "Decides how each kernel is emitted";
+  let description = [{
+    Expects `fusion` to have run. Each kernel gets a `schedule`: its loop nests
+    with their vectors, tiles and order, its scratch memory and its tasks. The
+    verifier checks that against the body. Later passes only read it.
+  }];
+  let options = [
+    MachineOption,
+    Option<"optimize", "optimize", "bool", "true",
+           "Use vectors and tiles; otherwise plain scalar loops">];
 }
 
 def PlanMemory : CodegenPass<"plan-memory"> {
@@ -84,14 +95,14 @@ def PlanMemory : CodegenPass<"plan-memory"> {
 def EmitKernels : CodegenPass<"emit-kernels"> {
   let summary = "Emits loops and vector code";
   let description = [{
-    Expects `plan-memory` to have run. Each distinct kernel becomes a function of
-    `scf`, `arith` and `vector` ops over pointers, and each entry a function that
+    Expects `schedule-kernels` and `plan-memory` to have run. Each distinct kernel
+    becomes a function of `scf`, `arith` and `vector` ops over pointers, and each entry a function that
     calls them.
   }];
   let options = [
-    IsaOption,
+    MachineOption,
     Option<"optimize", "optimize", "bool", "true",
-           "Use vectors; otherwise scalar loops and the C library">,
+           "Inline elementary functions; otherwise call the C library">,
     Option<"trace", "trace", "bool", "false", "Launch every kernel by name">];
   let dependentDialects = [
     "::mlir::arith::ArithDialect", "::mlir::LLVM::LLVMDialect",

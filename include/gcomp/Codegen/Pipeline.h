@@ -3,7 +3,7 @@
 #ifndef GCOMP_CODEGEN_PIPELINE_H
 #define GCOMP_CODEGEN_PIPELINE_H
 
-#include "gcomp/Codegen/Isa.h"
+#include "gcomp/Codegen/Machine.h"
 
 namespace llvm {
 class raw_ostream;
@@ -18,7 +18,7 @@ class OpPassManager;
 namespace gcomp {
 
 struct CodegenOptions {
-  Isa isa = Isa::SSE2;
+  const Machine *machine;
   /// False for -O0: plain scalar loops and the C library's functions.
   bool optimize = true;
   bool fusion = true;

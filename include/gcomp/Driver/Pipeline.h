@@ -3,7 +3,7 @@
 #ifndef GCOMP_DRIVER_PIPELINE_H
 #define GCOMP_DRIVER_PIPELINE_H
 
-#include "gcomp/Codegen/Isa.h"
+#include "gcomp/Codegen/Machine.h"
 #include "gcomp/Driver/Options.h"
 
 namespace mlir {
@@ -28,7 +28,7 @@ enum class Stage : uint8_t {
 };
 
 void addStagePasses(mlir::OpPassManager &passes, Stage stage,
-                    const CompileOptions &options, Isa isa);
+                    const CompileOptions &options, const Machine &machine);
 
 } // namespace gcomp
 

@@ -3,7 +3,7 @@
 #ifndef GCOMP_TARGET_TARGET_H
 #define GCOMP_TARGET_TARGET_H
 
-#include "gcomp/Codegen/Isa.h"
+#include "gcomp/Codegen/Machine.h"
 
 #include "llvm/ADT/StringSet.h"
 #include "llvm/Support/Error.h"
@@ -35,7 +35,8 @@ public:
   }
   /// All that kernels may use, in LLVM's notation: "+avx,+avx2".
   std::string getFeatureString() const;
-  Isa getIsa() const;
+  /// The kind of CPU that kernels are shaped for.
+  const Machine &getMachine() const;
   /// Whether this process has the same architecture.
   bool isHostArchitecture() const;
 

@@ -22,9 +22,9 @@ static bool isFloat(Value value) {
   return CodeBuilder::scalarTypeOf(value).isFloat();
 }
 
-CodeBuilder::CodeBuilder(Location loc, Block *entry, const IsaInfo &isa)
+CodeBuilder::CodeBuilder(Location loc, Block *entry, const Machine &machine)
     : builder(ImplicitLocOpBuilder::atBlockEnd(loc, entry)), entry(entry),
-      isa(isa) {}
+      machine(machine) {}
 
 Type CodeBuilder::registerType(Type element) {
   return element.isF32() || element.isF64()
@@ -300,7 +300,7 @@ Value CodeBuilder::advance(Value pointer, Type type, Value count) {
 }
 
 Value CodeBuilder::tailMask(int64_t lanes) {
-  if (!isa.hasMaskedMemory || llvm::isPowerOf2_64(lanes))
+  if (!machine.hasMaskedMemory || llvm::isPowerOf2_64(lanes))
     return {};
   SmallVector<bool> flags(llvm::PowerOf2Ceil(lanes), false);
   std::fill_n(flags.begin(), lanes, true);

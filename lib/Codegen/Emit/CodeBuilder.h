@@ -3,7 +3,7 @@
 #ifndef GCOMP_LIB_CODEGEN_EMIT_CODEBUILDER_H
 #define GCOMP_LIB_CODEGEN_EMIT_CODEBUILDER_H
 
-#include "gcomp/Codegen/Isa.h"
+#include "gcomp/Codegen/Machine.h"
 #include "gcomp/Dialect/Graph/GraphBuilder.h"
 
 namespace gcomp {
@@ -23,9 +23,9 @@ public:
   using Value = mlir::Value;
 
   /// Appends to `entry`, the first block of an `llvm.func`.
-  CodeBuilder(mlir::Location loc, mlir::Block *entry, const IsaInfo &isa);
+  CodeBuilder(mlir::Location loc, mlir::Block *entry, const Machine &machine);
 
-  const IsaInfo &getIsa() const { return isa; }
+  const Machine &getMachine() const { return machine; }
   Type intType(unsigned width) { return builder.getIntegerType(width); }
   Type f16() { return builder.getF16Type(); }
   Type f32() { return builder.getF32Type(); }
@@ -118,7 +118,7 @@ private:
 
   mlir::ImplicitLocOpBuilder builder;
   mlir::Block *entry;
-  const IsaInfo &isa;
+  const Machine &machine;
   llvm::DenseMap<mlir::Attribute, Value> constants;
 };
 

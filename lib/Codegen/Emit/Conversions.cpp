@@ -64,7 +64,7 @@ Value widenHalf(CodeBuilder &b, Value x, Type element) {
                      b.f32());
   if (!element.isF16())
     return x;
-  if (b.getIsa().hasHalfConversion)
+  if (b.getMachine().hasHalfConversion)
     return b.convert(b.bitcast(x, b.f16()), b.f32());
   return widenF16(b, x);
 }
@@ -77,7 +77,7 @@ Value narrowHalf(CodeBuilder &b, Value x, Type element) {
   }
   if (!element.isF16())
     return x;
-  if (b.getIsa().hasHalfConversion)
+  if (b.getMachine().hasHalfConversion)
     return b.bitcast(b.convert(x, b.f16()), i16);
   return b.convert(narrowF16(b, x), i16);
 }

@@ -188,7 +188,7 @@ void EntryEmitter::emitKernel(KernelOp op) {
         {advance(function.getArgument(1), program.layout.arenaBytes),
          constant(b.getI32Type(), 0), constant(b.getI32Type(), 1)});
     auto call = LLVM::CallOp::create(b, kernel.function, arguments);
-    if (inlinesTinyKernels && kernel.isTiny)
+    if (inlinesTinyKernels && op.getScheduleAttr().getTiny())
       call.setAlwaysInline(true);
     else
       call.setNoInline(true);
@@ -358,7 +358,8 @@ struct EmitKernels : gcomp::impl::EmitKernelsBase<EmitKernels> {
 
   void runOnOperation() override {
     ModuleOp module = getOperation();
-    CodegenOptions options = {.isa = isa, .optimize = optimize, .trace = trace};
+    CodegenOptions options = {
+        .machine = machine, .optimize = optimize, .trace = trace};
     ProgramState program = {module, {module, options}, {}, {}, {}};
     declareRuntime(program);
     auto entries = llvm::to_vector(module.getOps<func::FuncOp>());
@@ -366,6 +367,14 @@ struct EmitKernels : gcomp::impl::EmitKernelsBase<EmitKernels> {
       auto bytes = entry->getAttrOfType<IntegerAttr>(arenaBytesAttr);
       if (!bytes) {
         entry.emitOpError("has not been through plan-memory");
+        return signalPassFailure();
+      }
+      if (entry
+              .walk([](KernelOp kernel) {
+                return WalkResult(success(kernel.getSchedule().has_value()));
+              })
+              .wasInterrupted()) {
+        entry.emitOpError("has not been through schedule-kernels");
         return signalPassFailure();
       }
       program.layout.arenaBytes =

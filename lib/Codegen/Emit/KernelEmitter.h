@@ -9,17 +9,7 @@
 
 namespace gcomp {
 
-/// A tensor of a kernel's body, and where its elements go in the result.
-struct Piece {
-  mlir::Value source;
-  exec::StridedMap placement;
-  Index shift = 0;
-
-  /// The whole result.
-  static Piece whole(mlir::Value source) {
-    return {source, exec::StridedMap::identity(graph::countOf(source))};
-  }
-};
+using exec::Piece;
 
 /// The values that the function of a kernel is given.
 struct KernelArguments {
@@ -38,19 +28,17 @@ struct KernelTraits {
   bool canFail = false;
 };
 
-/// Roughly the cycles that a kernel takes.
-int64_t estimateCycles(exec::KernelOp kernel, const IsaInfo &isa);
-
 /// The range of `count` units of work that belongs to this task.
 std::pair<mlir::Value, mlir::Value>
 shareOfTask(CodeBuilder &b, const KernelArguments &arguments, int64_t count);
 
-/// Fills in a kernel's function, with the loop nest that suits its body, and
+/// Fills in a kernel's function, with the loop nests of its schedule, and
 /// holds what those loop nests share.
 class KernelEmitter {
 public:
   KernelEmitter(exec::KernelOp kernel, mlir::Block *entry,
-                KernelArguments arguments, const IsaInfo &isa, bool optimize);
+                KernelArguments arguments, const Machine &machine,
+                bool vectorMath);
 
   KernelTraits emit();
 
@@ -62,20 +50,17 @@ public:
   /// epilogue, and writes them.
   void finish(mlir::Value anchor, const Piece &piece, const Index &index,
               mlir::Value elements);
-  /// Memory that is private to the task.
-  mlir::Value reserveScratch(int64_t bytes);
+  /// A place in the memory that is private to the task.
+  mlir::Value getScratch(int64_t offset);
 
   /// Room on the stack for `maxStagedVectors` vectors of any type, which the
   /// loop nests of the kernel use one after the other.
   mlir::Value getStagingArea();
-  static constexpr int64_t maxStagedVectors = 32;
 
-  int64_t lanesFor(mlir::Type element) const;
-  /// The run length to make inner loops of, for `piece`.
-  int64_t chooseRun(const Piece &piece) const;
-  /// The instructions that the elementwise ops take for one vector.
-  int64_t elementwiseCost();
-  mlir::Block &getBody() { return kernel.getBody().front(); }
+  int64_t lanesFor(mlir::Type element) const {
+    return exec::vectorLanes(schedule.getVectorBytes(), element);
+  }
+  exec::KernelOp getOp() const { return kernel; }
   int64_t getBands() { return kernel.getBands(); }
   mlir::Value getResult() const { return arguments.result; }
 
@@ -84,23 +69,26 @@ public:
   TensorReader reader;
 
 private:
-  void emitRoot(mlir::Operation *root);
-  void emitPiece(const Piece &piece);
+  void emitNest(const Piece &piece, mlir::Attribute nest);
+  void emitOwnNest(const Piece &piece);
   void emitPadding(graph::PadOp pad);
 
   exec::KernelOp kernel;
   KernelArguments arguments;
-  bool optimize;
-  int64_t worthwhileTasks;
+  exec::ScheduleAttr schedule;
+  /// Added to every position that is written.
+  Index shift;
   KernelTraits traits;
   mlir::Value stagingArea;
 };
 
 /// The loop nests; each has a file of its own.
-void emitElementwise(KernelEmitter &kernel, const Piece &piece);
-void emitRows(KernelEmitter &kernel, const Piece &piece, int64_t row);
-void emitTiles(KernelEmitter &kernel, const Piece &piece,
-               graph::MatmulOp matmul);
+void emitVectors(KernelEmitter &kernel, const Piece &piece,
+                 exec::VectorsAttr nest);
+void emitSquares(KernelEmitter &kernel, const Piece &piece,
+                 exec::SquaresAttr nest);
+void emitRows(KernelEmitter &kernel, const Piece &piece, exec::RowsAttr nest);
+void emitTiles(KernelEmitter &kernel, const Piece &piece, exec::TilesAttr nest);
 void emitWinogradInput(KernelEmitter &kernel, exec::WinogradInputOp op);
 void emitWinogradOutput(KernelEmitter &kernel, const Piece &piece,
                         exec::WinogradOutputOp op);

@@ -7,10 +7,6 @@ using namespace gcomp::exec;
 
 namespace gcomp {
 
-/// Up to this many cycles, the call and the trip through memory are a notable
-/// part of a kernel.
-constexpr int64_t maxTinyCycles = 400;
-
 LLVM::LLVMFuncOp createFunction(ModuleOp module, const Twine &name,
                                 ArrayRef<Type> parameters) {
   auto b = ImplicitLocOpBuilder::atBlockEnd(module.getLoc(), module.getBody());
@@ -55,6 +51,7 @@ static std::vector<uintptr_t> fingerprint(KernelOp kernel,
   kernel->walk<WalkOrder::PreOrder>([&](Operation *op) {
     add(op->getName());
     if (auto nested = dyn_cast<KernelOp>(op)) {
+      add(nested.getScheduleAttr());
       key.push_back(nested.getRow());
       key.push_back(nested.getBands());
       key.push_back(nested.getReusable().size());
@@ -102,7 +99,7 @@ static LLVM::GlobalOp createName(ModuleOp module, StringRef name) {
 
 KernelTraits KernelTable::emitBands(KernelOp kernel, Block *entry,
                                     const KernelArguments &arguments) {
-  LoopBuilder b(kernel.getLoc(), entry, getIsaInfo(options.isa));
+  LoopBuilder b(kernel.getLoc(), entry, *options.machine);
   Type i32 = b.intType(32);
   int64_t bands = kernel.getBands();
   DenseMap<Value, Value> pointers;
@@ -177,19 +174,17 @@ KernelFunction KernelTable::emit(KernelOp kernel, ArrayRef<bool> inPlace) {
   size_t next = 1;
   for (bool shared : inPlace)
     arguments.inputs.push_back(given[shared ? 0 : next++]);
-  const IsaInfo &isa = getIsaInfo(options.isa);
+  const Machine &machine = *options.machine;
   Block *entry = &emitted.function.front();
   emitted.traits =
       kernel.getRoot().getDefiningOp<KernelOp>()
           ? emitBands(kernel, entry, arguments)
-          : KernelEmitter(kernel, entry, arguments, isa, options.optimize)
+          : KernelEmitter(kernel, entry, arguments, machine, options.optimize)
                 .emit();
   if (isa_and_nonnull<KernelOp>(kernel->getParentOp())) {
     emitted.function.setNoInline(true);
     return emitted;
   }
-  emitted.isTiny =
-      options.optimize && estimateCycles(kernel, isa) <= maxTinyCycles;
 
   if (options.trace || emitted.traits.maxTasks > 1)
     emitted.task = createTask(module, emitted.function);

@@ -19,8 +19,6 @@ struct KernelFunction {
   /// Its name as a string; null unless the program is traced.
   mlir::LLVM::GlobalOp name;
   KernelTraits traits;
-  /// Few enough cycles for a call to count.
-  bool isTiny = false;
 };
 
 /// Emits kernels, sharing the code of those that differ only in their buffers.

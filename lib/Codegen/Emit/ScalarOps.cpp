@@ -47,7 +47,7 @@ static Value emitExtreme(CodeBuilder &b, ScalarOp op, Value x, Value y,
 }
 
 static Value emitRounding(CodeBuilder &b, ScalarOp op, Value x) {
-  if (b.getIsa().hasRounding)
+  if (b.getMachine().hasRounding)
     return b.intrinsic(op == ScalarOp::Round ? "roundeven"
                                              : stringifyScalarOp(op).lower(),
                        {x});
@@ -184,22 +184,6 @@ Value ScalarEmitter::emit(ScalarOp op, Type element, Values operands) {
   if (op >= ScalarOp::Eq && op <= ScalarOp::Ge)
     return b.compare(op, operands[0], operands[1], isUnsigned(element));
   return narrowHalf(b, emitShared(op, operands, isUnsigned(element)), element);
-}
-
-int64_t estimateCost(Operation *op) {
-  constexpr int64_t divisionCost = 4;
-  constexpr int64_t functionCost = 16;
-  auto elementwise = dyn_cast<ElementwiseOp>(op);
-  if (!elementwise)
-    return 0;
-  ScalarOp kind = elementwise.getScalarOp();
-  if (kind == ScalarOp::Pow || kind == ScalarOp::Rem ||
-      (kind >= ScalarOp::Exp && kind <= ScalarOp::Atanh))
-    return functionCost;
-  bool converts = isHalf(elementOf(op->getResult(0))) || kind == ScalarOp::Cast;
-  return converts || kind == ScalarOp::Div || kind == ScalarOp::Sqrt
-             ? divisionCost
-             : 1;
 }
 
 } // namespace gcomp

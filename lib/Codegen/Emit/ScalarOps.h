@@ -41,9 +41,6 @@ private:
   bool mayFail = false;
 };
 
-/// Roughly the instructions that `op` takes for one vector.
-int64_t estimateCost(mlir::Operation *op);
-
 } // namespace gcomp
 
 #endif // GCOMP_LIB_CODEGEN_EMIT_SCALAROPS_H

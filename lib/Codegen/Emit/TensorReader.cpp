@@ -8,20 +8,11 @@
 
 #include "llvm/ADT/TypeSwitch.h"
 
-#include <numeric>
-
 using namespace mlir;
 using namespace gcomp::exec;
 using namespace gcomp::graph;
 
 namespace gcomp {
-
-/// A 7 x 7 window is unrolled, so that neighbouring windows share their loads.
-constexpr int64_t maxUnrolledTerms = 49;
-/// Above this cost, a term is too much code to repeat.
-constexpr int64_t maxUnrolledCost = 8;
-/// Independent sums that hide the latency of an addition.
-constexpr int64_t reductionChains = 4;
 
 Value TensorReader::read(Value tensor, const Index &index) {
   if (Value elements = bound.lookup(tensor))
@@ -41,7 +32,7 @@ Value TensorReader::readEachLane(Value tensor, const Index &index) {
   assert(index.hasLanes());
   // Lanes are counted for f32, and the widest type has twice the bytes.
   if (!laneBuffer)
-    laneBuffer = b.allocate(maxVectorsAtOnce * 2 * b.getIsa().vectorBytes);
+    laneBuffer = b.allocate(maxVectorsAtOnce * 2 * b.getMachine().vectorBytes);
   b.forEach(index.lanes(), [&](const Index &lane) {
     b.storeAt(read(tensor, index.atLane(lane)), laneBuffer, lane);
   });
@@ -71,7 +62,7 @@ Value TensorReader::tryCompute(Operation *op, const Index &index) {
       .Case([&](ConcatOp op) { return readConcat(op, index); })
       .Case([&](PadOp op) { return readPad(op, index); })
       .Case([&](ReduceOp op) { return readReduction(op, index); })
-      .Case([&](MatmulOp op) { return readProduct(op, index); })
+      .Case([&](ContractionOp op) { return readProduct(op, index); })
       .DefaultUnreachable("fusion makes this op a root");
 }
 
@@ -92,11 +83,6 @@ Value TensorReader::readMapped(Value source, const StridedMap &map,
                                const Index &index, const Index &shift) {
   std::optional<Index> mapped = b.tryApply(map, index);
   return mapped ? read(source, *mapped + shift) : Value();
-}
-
-static StridedMap coordinateMap(IotaOp op) {
-  AxisSplit split(op, op.getAxis());
-  return {{split.outer, split.size, split.inner}, {0, 1, 0}};
 }
 
 Value TensorReader::readIota(IotaOp op, const Index &index) {
@@ -267,17 +253,6 @@ Value TensorReader::accumulate(ReduceOp op, Value sum, const Index &index) {
              : term;
 }
 
-/// Whether the expression beneath `tensor` costs no more than is left.
-static bool fitsBudget(Value tensor, int64_t &budget) {
-  Operation *op = tensor.getDefiningOp();
-  if (!op)
-    return true;
-  budget -= estimateCost(op);
-  return budget >= 0 && llvm::all_of(op->getOperands(), [&](Value operand) {
-           return fitsBudget(operand, budget);
-         });
-}
-
 Value TensorReader::readReduction(ReduceOp op, const Index &index) {
   AxisSplit split(op->getOperand(0), 1);
   auto within = b.tryDivide(index, split.inner);
@@ -285,16 +260,15 @@ Value TensorReader::readReduction(ReduceOp op, const Index &index) {
     return {};
   Index first =
       within->quotient * (split.size * split.inner) + within->remainder;
-  int64_t budget = maxUnrolledCost;
-  bool light = optimize && fitsBudget(op->getOperand(0), budget);
-  if (light && split.size <= maxUnrolledTerms) {
+  auto terms = op->getAttrOfType<TermsAttr>(termsAttr);
+  if (terms.getUnrolled()) {
     Value sum;
     for (int64_t term = 0; term < split.size; ++term)
       sum = accumulate(op, sum, first + term * split.inner);
     return sum;
   }
 
-  int64_t chains = light ? reductionChains : 1;
+  int64_t chains = terms.getChains();
   Values sums = b.foldVectors(
       split.size, 1, chains,
       Values(chains, b.splat(neutral(op), index.lanes())),
@@ -307,82 +281,35 @@ Value TensorReader::readReduction(ReduceOp op, const Index &index) {
   return sums[0];
 }
 
-Value TensorReader::readProduct(MatmulOp op, const Index &index) {
+Value TensorReader::readFactor(ContractionOp op, Value operand,
+                               const Index &index) {
+  return emitCast(b, read(operand, index), elementOf(operand),
+                  op.getAccumulator());
+}
+
+Index TensorReader::locateRight(ContractionOp op, const Index &batch,
+                                const Index &depth, const Index &column) {
+  if (!op.getPanels())
+    return (batch * op.getK() + depth) * op.getN() + column;
+  auto [panel, within] = b.divide(column, op.getPanels()->getWidth());
+  Index number = batch * shapeOf(op.getRight())[1] + panel;
+  return (number * op.getK() + depth) * op.getPitch() + within;
+}
+
+Value TensorReader::readProduct(ContractionOp op, const Index &index) {
   if (index.hasLanes())
     return {};
-  Type element = elementOf(op);
-  int64_t m = shapeOf(op)[1];
-  int64_t n = shapeOf(op)[2];
-  int64_t k = shapeOf(op.getA())[2];
   SmallVector<Index> at = b.split(index, shapeOf(op));
-  auto factor = [&](Value operand, const Index &position) {
-    return widenHalf(b, read(operand, position), element);
-  };
+  Index row = (at[0] * op.getM() + at[1]) * op.getK();
   Values sum =
-      b.fold(k, {b.number(arithmeticType(b, element), 0)},
+      b.fold(op.getK(), {b.number(b.registerType(op.getAccumulator()), 0)},
              [&](const Index &i, Values sum) {
-               Value left = factor(op.getA(), (at[0] * m + at[1]) * k + i);
-               Value right = factor(op.getB(), (at[0] * k + i) * n + at[2]);
+               Value left = readFactor(op, op.getLeft(), row + i);
+               Value right = readFactor(op, op.getRight(),
+                                        locateRight(op, at[0], i, at[2]));
                return Values{b.add(sum[0], b.mul(left, right))};
              });
-  return narrowHalf(b, sum[0], element);
-}
-
-//===----------------------------------------------------------------------===//
-// Runs
-//===----------------------------------------------------------------------===//
-
-static int64_t evenRunOf(Value tensor, DenseMap<Value, int64_t> &runs) {
-  Operation *op = tensor.getDefiningOp();
-  if (!op || runs.contains(tensor))
-    return op ? runs[tensor] : countOf(tensor);
-  auto runOf = [&](Value operand) { return evenRunOf(operand, runs); };
-  // Consecutive runs of `size` elements of `source`, or all of the result.
-  auto along = [&](Value source, int64_t size) {
-    if (size == 1)
-      return countOf(tensor);
-    int64_t run = runOf(source);
-    return run >= size ? size : std::gcd(size, run);
-  };
-  auto mapped = [&](Value source, const StridedMap &map) {
-    return map.innerStride() == 1 ? along(source, map.innerSize())
-                                  : map.innerSize();
-  };
-  auto common = [&](ValueRange operands, int64_t run) {
-    for (Value operand : operands)
-      run = std::gcd(run, runOf(operand));
-    return run;
-  };
-  int64_t run =
-      TypeSwitch<Operation *, int64_t>(op)
-          .Case([&](ViewOp op) { return mapped(op.getSource(), op.getMap()); })
-          .Case([&](DynamicSliceOp op) {
-            Value data = op.getData();
-            return mapped(data,
-                          StridedMap::block(shapeOf(data), {}, shapeOf(op)));
-          })
-          .Case([&](IotaOp op) { return coordinateMap(op).innerSize(); })
-          .Case([&](GatherOp op) {
-            return along(op.getData(),
-                         AxisSplit(op.getData(), op.getAxis()).inner);
-          })
-          .Case([&](ReduceOp) {
-            return along(op->getOperand(0), shapeOf(op->getOperand(0))[2]);
-          })
-          .Case([&](ConcatOp) {
-            return common(op->getOperands(), uniformRunOf(op));
-          })
-          .Case([&](PadOp pad) { return common(pad.getX(), uniformRunOf(op)); })
-          .Case([&](ElementwiseOp) {
-            return common(op->getOperands(), countOf(tensor));
-          })
-          .Default(countOf(tensor));
-  return runs[tensor] = run;
-}
-
-int64_t evenRunOf(Value tensor) {
-  DenseMap<Value, int64_t> runs;
-  return evenRunOf(tensor, runs);
+  return emitCast(b, sum[0], op.getAccumulator(), elementOf(op));
 }
 
 } // namespace gcomp

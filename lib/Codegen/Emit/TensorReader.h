@@ -6,7 +6,7 @@
 #include "Emit/LoopBuilder.h"
 #include "Emit/ScalarOps.h"
 
-#include "gcomp/Dialect/Graph/TensorOps.h"
+#include "gcomp/Dialect/Exec/ExecOps.h"
 
 namespace gcomp {
 
@@ -16,11 +16,9 @@ namespace gcomp {
 class TensorReader {
 public:
   using Value = mlir::Value;
-  /// An index has at most the lanes of this many vectors.
-  static constexpr int64_t maxVectorsAtOnce = 4;
 
-  TensorReader(LoopBuilder &b, ScalarEmitter &scalars, bool optimize)
-      : b(b), scalars(scalars), optimize(optimize) {}
+  TensorReader(LoopBuilder &b, ScalarEmitter &scalars)
+      : b(b), scalars(scalars) {}
 
   /// The elements at `index`: a vector, or a scalar if all lanes are equal.
   Value read(Value tensor, const Index &index);
@@ -52,6 +50,12 @@ public:
   Value accumulate(graph::ReduceOp op, Value sum, const Index &index);
   Value neutral(graph::ReduceOp op);
 
+  /// Elements of an operand of `op`, in the type of its sums.
+  Value readFactor(exec::ContractionOp op, Value operand, const Index &index);
+  /// Where an element of the right matrix lies in the right operand.
+  Index locateRight(exec::ContractionOp op, const Index &batch,
+                    const Index &depth, const Index &column);
+
   /// The address of an element of an input, seen through static views.
   Value addressOf(Value tensor, const Index &index);
 
@@ -67,7 +71,7 @@ private:
   Value readConcat(graph::ConcatOp op, const Index &index);
   Value readPad(graph::PadOp op, const Index &index);
   Value readReduction(graph::ReduceOp op, const Index &index);
-  Value readProduct(graph::MatmulOp op, const Index &index);
+  Value readProduct(exec::ContractionOp op, const Index &index);
   Index checkPosition(Value position, int64_t size);
   Value readInteger(Value tensor, const Index &at);
 
@@ -78,17 +82,12 @@ private:
 
   LoopBuilder &b;
   ScalarEmitter &scalars;
-  bool optimize;
   llvm::DenseMap<Value, Memory> memory;
   llvm::DenseMap<Value, Value> bound;
   llvm::DenseMap<Value, Index> sourceIndices, starts;
   std::map<std::pair<void *, Index::Key>, Value> known;
   Value laneBuffer;
 };
-
-/// The length of the aligned runs of `tensor` within which lanes are expected
-/// to stay evenly spaced. A wrong guess costs only speed.
-int64_t evenRunOf(mlir::Value tensor);
 
 } // namespace gcomp
 

@@ -81,7 +81,7 @@ static Value emitExp(CodeBuilder &b, Value x) {
   // Past these ends the result is 0 or infinity.
   auto [n, r] = reduceByLn2(b, clamp(b, x, -104, 89));
   Value power = b.add(expm1OfReduced(b, r), 1);
-  if (b.getIsa().hasScale)
+  if (b.getMachine().hasScale)
     return b.intrinsic("ldexp", {power, n});
   // Two steps reach the subnormals and infinity.
   Value half = b.shiftRight(n, 1, false);

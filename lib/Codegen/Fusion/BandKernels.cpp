@@ -66,9 +66,9 @@ static SmallVector<int64_t> soleInput(Value operand) {
   return {};
 }
 
-static Banding bandProduct(KernelOp kernel, MatmulOp matmul,
-                           const IsaInfo &isa) {
-  Value left = matmul.getA();
+static Banding bandProduct(KernelOp kernel, ContractionOp matmul,
+                           const Machine &machine) {
+  Value left = matmul.getLeft();
   Banding banding = {shapeOf(matmul)[0], shapeOf(matmul)[1], 0, soleInput(left),
                      !findPermutation(matmul, kernel.getRoot())};
   if (hasInterleavedBatch(matmul, kernel.getRoot())) {
@@ -77,22 +77,24 @@ static Banding bandProduct(KernelOp kernel, MatmulOp matmul,
     if (left.hasOneUse())
       banding.inOrder = soleInput(left.getDefiningOp<ViewOp>().getSource());
   }
-  int64_t bytes = tensorBytes(matmul.getB().getType()) / banding.outer;
-  banding.minRows = bytes <= isa.cacheBytes       ? minRowsForCached
-                    : bytes <= 4 * isa.cacheBytes ? 2 * minRowsForCached
-                                                  : minRowsForStreamed;
+  int64_t bytes = matmul.getBatch() * matmul.getK() * matmul.getN() *
+                  elementBytes(elementOf(matmul.getRight())) / banding.outer;
+  banding.minRows = bytes <= machine.cacheBytes       ? minRowsForCached
+                    : bytes <= 4 * machine.cacheBytes ? 2 * minRowsForCached
+                                                      : minRowsForStreamed;
   return banding;
 }
 
-static std::optional<Banding> findBanding(KernelOp kernel, const IsaInfo &isa) {
+static std::optional<Banding> findBanding(KernelOp kernel,
+                                          const Machine &machine) {
   Value root = kernel.getRoot();
   auto patchesOf = [](Value patches) {
     return product(shapeOf(patches).take_front(3));
   };
   std::optional<Banding> banding;
   for (Operation &op : kernel.getBody().front()) {
-    if (auto matmul = dyn_cast<MatmulOp>(op))
-      banding = bandProduct(kernel, matmul, isa);
+    if (auto matmul = dyn_cast<ContractionOp>(op))
+      banding = bandProduct(kernel, matmul, machine);
     else if (llvm::isa<WinogradInputOp>(op))
       banding = {1, patchesOf(root), 1, {}, true};
     else if (auto output = dyn_cast<WinogradOutputOp>(op))
@@ -124,13 +126,13 @@ static SmallVector<int64_t> divisorsOf(int64_t number) {
   return divisors;
 }
 
-static Chain growChain(KernelOp first, const IsaInfo &isa) {
+static Chain growChain(KernelOp first, const Machine &machine) {
   Chain chain = {{first}, {}};
   auto isLarge = [&](KernelOp kernel) {
-    return tensorBytes(kernel.getType()) > isa.cacheBytes / 2;
+    return tensorBytes(kernel.getType()) > machine.cacheBytes / 2;
   };
   std::optional<Banding> banding =
-      isLarge(first) ? findBanding(first, isa) : std::nullopt;
+      isLarge(first) ? findBanding(first, machine) : std::nullopt;
   if (!banding)
     return chain;
   for (int64_t bands : divisorsOf(banding->outer * banding->rows))
@@ -144,7 +146,7 @@ static Chain growChain(KernelOp first, const IsaInfo &isa) {
     auto next = dyn_cast<KernelOp>(use.getOwner());
     if (!next || next->getBlock() != first->getBlock() || next.getBands())
       break;
-    banding = findBanding(next, isa);
+    banding = findBanding(next, machine);
     if (!banding ||
         !llvm::is_contained(banding->inOrder, use.getOperandNumber()))
       break;
@@ -161,12 +163,12 @@ static Chain growChain(KernelOp first, const IsaInfo &isa) {
 }
 
 /// The fewest bands that fit in the cache, or else the most.
-static int64_t chooseBands(const Chain &chain, const IsaInfo &isa) {
+static int64_t chooseBands(const Chain &chain, const Machine &machine) {
   int64_t bytes = 0;
   for (KernelOp kernel : ArrayRef(chain.kernels).drop_back())
     bytes += tensorBytes(kernel.getType());
   for (int64_t bands : chain.candidates)
-    if (bytes / bands <= isa.cacheBytes / 2)
+    if (bytes / bands <= machine.cacheBytes / 2)
       return bands;
   return chain.candidates.back();
 }
@@ -174,8 +176,9 @@ static int64_t chooseBands(const Chain &chain, const IsaInfo &isa) {
 static void nest(ArrayRef<KernelOp> kernels, int64_t bands) {
   KernelOp last = kernels.back();
   OpBuilder b(last);
-  auto outer = KernelOp::create(b, last.getLoc(), last.getType(), ValueRange(),
-                                ArrayRef<int64_t>(), false, 0, bands);
+  auto outer =
+      KernelOp::create(b, last.getLoc(), last.getType(), ValueRange(),
+                       ArrayRef<int64_t>(), false, 0, bands, ScheduleAttr());
   last.replaceAllUsesWith(outer.getResult());
   Block *body = b.createBlock(&outer.getBody());
   IRMapping inputs;
@@ -203,7 +206,7 @@ struct BandKernels : gcomp::impl::BandKernelsBase<BandKernels> {
   using Base::Base;
 
   void runOnOperation() override {
-    const IsaInfo &info = getIsaInfo(isa);
+    const Machine &info = *machine;
     SmallVector<KernelOp> kernels;
     getOperation().walk([&](KernelOp kernel) { kernels.push_back(kernel); });
     for (KernelOp kernel : kernels) {

@@ -21,6 +21,8 @@ using namespace gcomp;
 using namespace gcomp::exec;
 using namespace gcomp::graph;
 
+static bool isUpdate(Operation *op) { return fusesAs(op, FusionKind::Update); }
+
 static bool isSplat(Value value) {
   std::optional<HostTensor> data = getConstant(value);
   return data && data->isSplat();
@@ -29,7 +31,7 @@ static bool isSplat(Value value) {
 /// Where a splat is needed in memory, a kernel fills it in; it is not stored.
 static void broadcastStoredSplats(func::FuncOp function) {
   function.walk([](Operation *op) {
-    if (isKernelOp(op) && !isUpdate(op))
+    if (isa<TensorOp>(op) && !isUpdate(op))
       return;
     for (OpOperand &operand : op->getOpOperands().take_front(
              isUpdate(op) ? 1 : op->getNumOperands())) {
@@ -70,7 +72,7 @@ Value Outliner::pull(Value value) {
     return known;
   Operation *op = value.getDefiningOp();
   bool fused =
-      isSplat(value) || (op && isKernelOp(op) && !plan.roots.contains(op));
+      isSplat(value) || (op && isa<TensorOp>(op) && !plan.roots.contains(op));
   Value pulled = fused ? copy(op) : addInput(value);
   inside[value] = pulled;
   return pulled;
@@ -130,7 +132,7 @@ KernelOp Outliner::outline(const FusionPlan::Kernel &planned) {
 
   GraphBuilder b(op);
   auto kernel = KernelOp::create(b, root.getType(), inputs, reusable,
-                                 isUpdate(op), planned.row);
+                                 isUpdate(op), planned.row, 0, ScheduleAttr());
   kernel.getBody().push_back(body.release());
   return kernel;
 }
@@ -146,7 +148,7 @@ static void fuse(func::FuncOp function, bool viewsOnly) {
                  kernel.describe(), formatType(kernel.getType()));
   }
   function.walk<WalkOrder::PostOrder, ReverseIterator>([](Operation *op) {
-    if ((isKernelOp(op) || isa<ConstantOp>(op)) && op->use_empty())
+    if (isa<TensorOp, ConstantOp>(op) && op->use_empty())
       op->erase();
   });
 }
@@ -156,6 +158,13 @@ struct Fusion : gcomp::impl::FusionBase<Fusion> {
   using Base::Base;
 
   void runOnOperation() override {
+    WalkResult check = getOperation().walk([](TensorOp op) -> WalkResult {
+      if (op.getFusionKind() == FusionKind::Composite)
+        return op.emitOpError("must be lowered before fusion");
+      return WalkResult::advance();
+    });
+    if (check.wasInterrupted())
+      return signalPassFailure();
     for (auto function : getOperation().getOps<func::FuncOp>())
       fuse(function, viewsOnly);
   }

@@ -34,15 +34,6 @@ constexpr int64_t maxViewDepth = 6;
 /// Shorter runs of elements are not worth a vector of their own.
 constexpr int64_t minRun = 8;
 
-bool isUpdate(Operation *op) {
-  return isa<ScatterOp, DynamicUpdateSliceOp>(op);
-}
-
-bool isKernelOp(Operation *op) {
-  return op->getNumResults() == 1 && op->getNumRegions() == 0 &&
-         !isa<ConstantOp>(op);
-}
-
 /// Whether vectors along rows of `n` elements stay evenly spaced under `map`.
 static bool keepsVectors(const StridedMap &map, int64_t n) {
   return map.innerSize() % n == 0 ||
@@ -114,10 +105,11 @@ private:
   Frame *startKernel(Operation *op);
   /// Why `op` cannot be computed in `frame`; empty if it can.
   StringRef refuse(Operation *op, const Frame &frame);
-  StringRef refuseAnchor(Operation *op, const Frame &frame);
   /// Notes in which frames `op`, computed in `frame`, reads its operands.
   void readOperands(Operation *op, Frame *frame);
   void readReductionOperand(Operation *op, Frame *frame);
+  void readLookupOperands(Operation *op, Frame *frame);
+  void readPlacedOperands(Operation *op, Frame *frame);
   void read(ValueRange values, Frame *frame) {
     for (Value value : values)
       reads[value].insert(frame);
@@ -183,7 +175,7 @@ Frame *Planner::throughView(Frame *parent, ViewOp view) {
   return frame;
 }
 
-StringRef Planner::refuseAnchor(Operation *op, const Frame &frame) {
+static StringRef refuseAnchor(Operation *op, const Frame &frame) {
   const Group &group = *frame.group;
   if (group.hasAnchor)
     return "its user's kernel is built around another product";
@@ -201,6 +193,41 @@ StringRef Planner::refuseAnchor(Operation *op, const Frame &frame) {
   return inOrder || permuted ? "" : "its user does not read it tile by tile";
 }
 
+static StringRef refuseRepeats(const Frame &frame) {
+  return frame.kind == Frame::PerRow || frame.kind == Frame::Repeated
+             ? "its user would compute each element many times"
+             : "";
+}
+
+/// For an op that brings loops or branches with it.
+static StringRef refuseControl(const Frame &frame) {
+  StringRef reason = refuseRepeats(frame);
+  if (reason.empty() && (frame.group->hasAnchor || frame.inReduction))
+    return "its loops or branches would be repeated in its user's";
+  return reason;
+}
+
+/// Whether the kernel can work through the rows of a PerRow frame.
+static bool rowsFit(const Frame &frame) {
+  const Group &group = *frame.group;
+  // A concat has a loop nest for each piece, and none for the rows of the
+  // whole.
+  return !group.hasAnchor && !group.wide && !isa<ConcatOp>(group.root) &&
+         (!group.row || group.row == frame.row);
+}
+
+static StringRef refuseReduction(Operation *op, const Frame &frame) {
+  const Group &group = *frame.group;
+  int64_t row = rowLengthOf(op);
+  if (!row)
+    return refuseControl(frame);
+  bool fits = frame.kind == Frame::PerRow
+                  ? rowsFit(frame) && row == frame.row
+                  : frame.kind == Frame::Whole && !group.hasAnchor &&
+                        (!group.row || (group.wide && group.row == row));
+  return fits ? "" : "its user does not work through the same rows";
+}
+
 StringRef Planner::refuse(Operation *op, const Frame &frame) {
   const Group &group = *frame.group;
   if (frame.kind == Frame::Memory)
@@ -209,37 +236,37 @@ StringRef Planner::refuse(Operation *op, const Frame &frame) {
     return "its user is inside a loop or a branch";
   if (group.size + op->getNumOperands() > maxKernelSize)
     return "its user's kernel is full";
-  if (isUpdate(op) || isa<CumsumOp, CumprodOp, ArgsortOp, WinogradInputOp>(op))
-    return "it writes its result in an order of its own";
-  if (isa<CopyOp>(op))
-    return "its user is faster with the elements in this order";
-  if (isAnchor(op))
-    return refuseAnchor(op, frame);
 
-  bool scalar = countOf(op->getResult(0)) == 1;
-  // A concat has a loop nest for each piece, and none for the rows of the
-  // whole.
-  bool rowsFit = !group.hasAnchor && !group.wide &&
-                 !isa<ConcatOp>(group.root) &&
-                 (!group.row || group.row == frame.row);
-  if (int64_t row = rowLengthOf(op)) {
-    bool fits = frame.kind == Frame::PerRow
-                    ? rowsFit && row == frame.row
-                    : frame.kind == Frame::Whole && !group.hasAnchor &&
-                          (!group.row || (group.wide && group.row == row));
-    return fits ? "" : "its user does not work through the same rows";
+  Value result = op->getResult(0);
+  switch (fusionKindOf(op)) {
+  case FusionKind::Elementwise:
+    if (frame.kind == Frame::PerRow &&
+        (countOf(result) == 1 ||
+         (rowsFit(frame) && followsRowReduction(result, frame.row))))
+      return "";
+    return refuseRepeats(frame);
+  case FusionKind::Lookup:
+    return refuseRepeats(frame);
+  case FusionKind::Placement:
+    if (StringRef reason = refuseControl(frame); !reason.empty())
+      return reason;
+    return uniformRunOf(op) < minRun ? "its pieces are shorter than a vector"
+                                     : "";
+  case FusionKind::Reduction:
+    return refuseReduction(op, frame);
+  case FusionKind::Anchor:
+    return refuseAnchor(op, frame);
+  case FusionKind::Update:
+  case FusionKind::Standalone:
+    return "it writes its result in an order of its own";
+  case FusionKind::Store:
+    return "its user is faster with the elements in this order";
+  case FusionKind::Position:
+  case FusionKind::View:
+  case FusionKind::Composite:
+    break;
   }
-  if (isa<ElementwiseOp>(op) && frame.kind == Frame::PerRow &&
-      (scalar || (rowsFit && followsRowReduction(op->getResult(0), frame.row))))
-    return "";
-  if (frame.kind == Frame::PerRow || frame.kind == Frame::Repeated)
-    return "its user would compute each element many times";
-  if (isa<ReduceOp, ConcatOp, PadOp>(op) &&
-      (group.hasAnchor || frame.inReduction))
-    return "its loops or branches would be repeated in its user's";
-  if (isa<ConcatOp, PadOp>(op) && uniformRunOf(op) < minRun)
-    return "its pieces are shorter than a vector";
-  return "";
+  llvm_unreachable("views join every kernel, and composites are gone");
 }
 
 void Planner::readReductionOperand(Operation *op, Frame *frame) {
@@ -258,43 +285,63 @@ void Planner::readReductionOperand(Operation *op, Frame *frame) {
   read(op->getOperands(), operand);
 }
 
-void Planner::readOperands(Operation *op, Frame *frame) {
-  Group &group = *frame->group;
+void Planner::readLookupOperands(Operation *op, Frame *frame) {
   OperandRange operands = op->getOperands();
-  if (auto view = dyn_cast<ViewOp>(op))
-    return read(operands, throughView(frame, view));
-  group.size += static_cast<int64_t>(operands.size());
-
-  if (isa<ElementwiseOp, CopyOp>(op)) {
-    if (frame->kind == Frame::PerRow && countOf(op->getResult(0)) > 1)
-      group.row = frame->row;
-    read(operands, frame);
-  } else if (isa<ReduceOp>(op)) {
-    readReductionOperand(op, frame);
-  } else if (isDynamicView(op)) {
+  if (isDynamicView(op)) {
     read(operands.front(), derive(frame, Frame::Once));
-    read(operands.drop_front(), derive(frame, Frame::Memory));
-  } else if (auto gather = dyn_cast<GatherOp>(op)) {
-    for (Value operand : operands)
-      read(operand,
-           derive(frame, countOf(gather) > countOf(operand) ? Frame::Repeated
-                                                            : Frame::Once));
-  } else if (auto pad = dyn_cast<PadOp>(op)) {
+    return read(operands.drop_front(), derive(frame, Frame::Memory));
+  }
+  for (Value operand : operands)
+    read(operand, derive(frame, countOf(op->getResult(0)) > countOf(operand)
+                                    ? Frame::Repeated
+                                    : Frame::Once));
+}
+
+void Planner::readPlacedOperands(Operation *op, Frame *frame) {
+  Group &group = *frame->group;
+  if (auto pad = dyn_cast<PadOp>(op)) {
     // As a root it only places the result of the rest of the kernel.
     group.hasControl |= op != group.root;
     read(pad.getX(), op == group.root ? frame : derive(frame, Frame::Once));
-    read(pad.getValue(), derive(frame, Frame::Memory));
-  } else if (isa<ConcatOp>(op)) {
-    group.hasControl = true;
-    for (Value piece : operands)
-      read(piece, derive(frame, Frame::Once));
-  } else if (!isa<IotaOp>(op)) {
+    return read(pad.getValue(), derive(frame, Frame::Memory));
+  }
+  group.hasControl = true;
+  for (Value piece : op->getOperands())
+    read(piece, derive(frame, Frame::Once));
+}
+
+void Planner::readOperands(Operation *op, Frame *frame) {
+  Group &group = *frame->group;
+  OperandRange operands = op->getOperands();
+  if (!isa<ViewOp>(op))
+    group.size += static_cast<int64_t>(operands.size());
+
+  switch (fusionKindOf(op)) {
+  case FusionKind::Position:
+    return;
+  case FusionKind::View:
+    return read(operands, throughView(frame, cast<ViewOp>(op)));
+  case FusionKind::Elementwise:
+  case FusionKind::Store:
+    if (frame->kind == Frame::PerRow && countOf(op->getResult(0)) > 1)
+      group.row = frame->row;
+    return read(operands, frame);
+  case FusionKind::Lookup:
+    return readLookupOperands(op, frame);
+  case FusionKind::Placement:
+    return readPlacedOperands(op, frame);
+  case FusionKind::Reduction:
+    return readReductionOperand(op, frame);
+  case FusionKind::Update:
+    stored.insert(operands.front());
+    operands = operands.drop_front();
+    [[fallthrough]];
+  case FusionKind::Anchor:
+  case FusionKind::Standalone:
     group.hasAnchor = true;
-    if (isUpdate(op)) {
-      stored.insert(operands.front());
-      operands = operands.drop_front();
-    }
-    read(operands, derive(frame, Frame::Memory));
+    return read(operands, derive(frame, Frame::Memory));
+  case FusionKind::Composite:
+    llvm_unreachable("the pass has checked that none is left");
   }
 }
 
@@ -307,10 +354,10 @@ Frame *Planner::startKernel(Operation *op) {
 }
 
 /// Whether a register tile can load whole vectors of its right operand.
-static bool hasDenseRows(MatmulOp matmul) {
-  auto view = matmul.getB().getDefiningOp<ViewOp>();
+static bool hasDenseRows(ContractionOp matmul) {
+  auto view = matmul.getRight().getDefiningOp<ViewOp>();
   int64_t n = shapeOf(matmul).back();
-  if (!view || n == 1 || matmul->hasAttr(packedAttr))
+  if (!view || n == 1 || matmul.getPanels())
     return true;
   auto below = stripReshapes(view.getSource()).getDefiningOp<ViewOp>();
   return llvm::all_of(ArrayRef({view, below}), [&](ViewOp part) {
@@ -324,8 +371,9 @@ void Planner::visitKernelOp(Operation *op) {
   llvm::SmallSetVector<Frame *, 2> readers = std::move(reads[result]);
   reads.erase(result);
   bool needed = stored.contains(result);
-  if (auto matmul = dyn_cast<MatmulOp>(op); matmul && !hasDenseRows(matmul))
-    stored.insert(matmul.getB());
+  if (auto matmul = dyn_cast<ContractionOp>(op);
+      matmul && !hasDenseRows(matmul))
+    stored.insert(matmul.getRight());
   if (auto view = dyn_cast<ViewOp>(op); view && view.isReshape() && needed) {
     stored.insert(view.getSource());
     needed = false;
@@ -336,7 +384,8 @@ void Planner::visitKernelOp(Operation *op) {
     reason = "it is needed in memory";
   } else if (readers.empty()) {
     return;
-  } else if (isa<ViewOp, IotaOp>(op) || isDynamicView(op)) {
+  } else if (fusesAs(op, FusionKind::View) ||
+             fusesAs(op, FusionKind::Position) || isDynamicView(op)) {
     // Each kernel gets its own copy of these.
     auto view = dyn_cast<ViewOp>(op);
     if (!(view && view.isReshape()) && llvm::any_of(readers, [](Frame *frame) {
@@ -368,7 +417,7 @@ void Planner::visitKernelOp(Operation *op) {
 
 void Planner::visit(Block &block) {
   for (Operation &op : llvm::reverse(block)) {
-    if (isKernelOp(&op)) {
+    if (isa<TensorOp>(op)) {
       visitKernelOp(&op);
       continue;
     }

@@ -25,11 +25,6 @@ struct FusionPlan {
 /// With `viewsOnly`, every op that computes something is a root.
 FusionPlan planFusion(mlir::func::FuncOp function, bool viewsOnly);
 
-/// Whether `op` is part of some kernel, and not a constant or control flow.
-bool isKernelOp(mlir::Operation *op);
-/// Whether `op` changes part of its first operand, in place.
-bool isUpdate(mlir::Operation *op);
-
 } // namespace gcomp
 
 #endif // GCOMP_LIB_CODEGEN_FUSION_FUSIONPLAN_H

@@ -93,7 +93,8 @@ static Value expandEmptyOperand(GraphBuilder &b, Operation *op) {
       .Default(Value());
 }
 
-static Value expand(GraphBuilder &b, Operation *op, bool winograd) {
+/// Without `costs` to weigh it by, Winograd's algorithm is not used.
+static Value expand(GraphBuilder &b, Operation *op, const CostModel *costs) {
   if (isa<ConstantOp>(op))
     return {};
   if (isEmpty(op->getResult(0)))
@@ -107,7 +108,7 @@ static Value expand(GraphBuilder &b, Operation *op, bool winograd) {
       .Case([&](ReduceOp op) { return expandReduction(b, op); })
       .Case([&](ConcatOp op) { return expandConcat(b, op); })
       .Case([&](ConvOp op) {
-        Value result = winograd ? expandWinograd(b, op) : Value();
+        Value result = costs ? expandWinograd(b, op, *costs) : Value();
         return result ? result : expandConv(b, op);
       })
       .Case([&](MaxPoolOp op) {
@@ -140,11 +141,12 @@ struct ExpandComposites : gcomp::impl::ExpandCompositesBase<ExpandComposites> {
   using Base::Base;
 
   void runOnOperation() override {
+    CostModel costs(*machine);
     if (getOperation().walk(checkExpandable).wasInterrupted() ||
-        failed(rewriteTensorOps(getOperation(),
-                                [&](GraphBuilder &b, Operation *op) {
-                                  return expand(b, op, winograd);
-                                })))
+        failed(rewriteTensorOps(
+            getOperation(), [&](GraphBuilder &b, Operation *op) {
+              return expand(b, op, winograd ? &costs : nullptr);
+            })))
       signalPassFailure();
   }
 };

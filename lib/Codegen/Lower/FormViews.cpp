@@ -123,7 +123,10 @@ static Value formMatmul(GraphBuilder &b, MatmulOp op) {
   }
   if (prefersDots(left, right))
     return createReshape(b, formDots(b, left, right), shapeOf(op));
-  Value result = b.matmul(left, right);
+  Type element = elementOf(op);
+  Value result = ContractionOp::create(
+      b, op.getType().clone({shapeOf(left)[0], shapeOf(left)[1], n}), left,
+      right, isHalf(element) ? b.getF32Type() : element, PanelsAttr());
   result.getDefiningOp()->setDiscardableAttrs(
       op->getDiscardableAttrDictionary());
   return createReshape(b, result, shapeOf(op));

@@ -1,7 +1,7 @@
 //===- PackWeights.cpp - Constants in reading order -----------------------===//
 
+#include "CostModel.h"
 #include "Lower/Rewriting.h"
-#include "Tiling.h"
 
 #include "gcomp/Codegen/Passes.h"
 #include "gcomp/Dialect/Exec/ExecOps.h"
@@ -78,11 +78,11 @@ namespace {
 /// that the weights are not all held twice.
 class Packer {
 public:
-  Packer(ModuleOp module, const IsaInfo &isa) : isa(isa) {
+  Packer(ModuleOp module, const CostModel &costs) : costs(costs) {
     module.walk([&](ConstantOp op) { retain(op); });
   }
 
-  void packOperand(MatmulOp matmul);
+  void packOperand(ContractionOp matmul);
   void straighten(ViewOp view);
 
 private:
@@ -99,7 +99,7 @@ private:
   }
   void eraseIfUnused(Value value);
 
-  const IsaInfo &isa;
+  const CostModel &costs;
   DenseMap<const void *, int64_t> holders;
   /// Panels by the constant and view that they hold, for unrolled loops.
   std::map<std::tuple<const void *, const void *, const void *>, ElementsAttr>
@@ -118,19 +118,17 @@ void Packer::eraseIfUnused(Value value) {
   }
 }
 
-/// `[batch, k, n]`, given as `[batch, n / width, k, width]`.
-static Value viewPanels(GraphBuilder &b, Value panels) {
-  ArrayRef<int64_t> shape = shapeOf(panels);
-  return createView(b, panels, StridedMap::transpose(shape, {0, 2, 1, 3}),
-                    {shape[0], shape[2], shape[1] * shape[3]});
+static void setPanels(ContractionOp matmul, Value panels, int64_t width) {
+  matmul.getRightMutable().assign(panels);
+  matmul.setPanelsAttr(PanelsAttr::get(matmul.getContext(), width));
 }
 
 /// Rows that lie far apart compete for a few sets of the cache, so a panel that
 /// many tiles read is worth a copy.
-static void packAtRunTime(MatmulOp matmul, const IsaInfo &isa) {
-  Value right = matmul.getB();
+static void packAtRunTime(ContractionOp matmul, const CostModel &costs) {
+  Value right = matmul.getRight();
   ArrayRef<int64_t> shape = shapeOf(right);
-  int64_t width = choosePanelWidth(isa, elementOf(right), shape[1], shape[2]);
+  int64_t width = costs.panelWidth(elementOf(right), shape[1], shape[2]);
   if (std::min(shapeOf(matmul)[1], shape[1]) < minSideToPack ||
       shape[2] % width != 0)
     return;
@@ -144,27 +142,28 @@ static void packAtRunTime(MatmulOp matmul, const IsaInfo &isa) {
       b, right,
       StridedMap::transpose({shape[0], shape[1], count, width}, {0, 2, 1, 3}),
       {shape[0], count, shape[1], width});
-  matmul.getBMutable().assign(
-      viewPanels(b, CopyOp::create(b, panels.getType(), panels)));
+  setPanels(matmul, CopyOp::create(b, panels.getType(), panels), width);
 }
 
-void Packer::packOperand(MatmulOp matmul) {
-  Value right = matmul.getB();
+void Packer::packOperand(ContractionOp matmul) {
+  Value right = matmul.getRight();
   SmallVector<ViewOp> views;
   Value source = right;
   for (; auto view = source.getDefiningOp<ViewOp>(); source = view.getSource())
     views.push_back(view);
   std::optional<HostTensor> data = getConstant(source);
-  if (!data) {
-    return packAtRunTime(matmul, isa);
-  }
+  if (!data)
+    return packAtRunTime(matmul, costs);
   if (data->isSplat() ||
       llvm::any_of(views, [](ViewOp view) { return view.getMap().repeats(); }))
     return;
 
   Shape shape(shapeOf(right));
-  int64_t k = shape[1];
-  int64_t width = choosePanelPitch(isa, elementOf(right), k, shape[2]);
+  int64_t width = costs.panelWidth(elementOf(right), shape[1], shape[2]);
+  // Whole vectors keep every row aligned, unless that would mostly store zeros.
+  int64_t lanes = costs.lanes(elementOf(right));
+  auto pitch = static_cast<int64_t>(
+      width < lanes ? llvm::PowerOf2Ceil(width) : llvm::alignTo(width, lanes));
 
   ElementsAttr original = source.getDefiningOp<ConstantOp>().getValue();
   GraphBuilder b(matmul);
@@ -179,16 +178,10 @@ void Packer::packOperand(MatmulOp matmul) {
       data = copyView(*data, views.back().getMap());
     StridedMap map = views.empty() ? StridedMap::identity(data->size())
                                    : views.front().getMap();
-    panels = packPanels(*data, map, shape, width).toAttribute();
+    panels = packPanels(*data, map, shape, pitch).toAttribute();
   }
 
-  Value whole = viewPanels(b, retain(ConstantOp::create(b, panels)));
-  matmul.getBMutable().assign(createView(
-      b, whole, StridedMap::block(shapeOf(whole), {0, 0, 0}, shape), shape));
-  // A splat goes into the kernel as a number, and has no address.
-  if (!HostTensor::of(panels).isSplat())
-    matmul->setAttr(packedAttr, b.getUnitAttr());
-  eraseIfUnused(whole);
+  setPanels(matmul, retain(ConstantOp::create(b, panels)), width);
   eraseIfUnused(right);
 }
 
@@ -199,7 +192,7 @@ void Packer::straighten(ViewOp view) {
       map.innerStride() == 1 || view->use_empty())
     return;
   // The left operand of a matmul is read one element at a time anyway.
-  if (llvm::all_of(view->getUsers(), llvm::IsaPred<MatmulOp>))
+  if (llvm::all_of(view->getUsers(), llvm::IsaPred<ContractionOp>))
     return;
 
   // Broadcast axes stay in the view.
@@ -221,8 +214,9 @@ struct PackWeights : gcomp::impl::PackWeightsBase<PackWeights> {
   using Base::Base;
 
   void runOnOperation() override {
-    Packer packer(getOperation(), getIsaInfo(isa));
-    getOperation().walk([&](MatmulOp op) { packer.packOperand(op); });
+    CostModel costs(*machine);
+    Packer packer(getOperation(), costs);
+    getOperation().walk([&](ContractionOp op) { packer.packOperand(op); });
     getOperation().walk([&](ViewOp op) { packer.straighten(op); });
   }
 };

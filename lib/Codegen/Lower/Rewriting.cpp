@@ -14,15 +14,11 @@ using namespace gcomp::graph;
 
 namespace gcomp {
 
-static bool isTensorOp(Operation *op) {
-  return op->getNumResults() == 1 && op->getNumRegions() == 0;
-}
-
 LogicalResult
 rewriteTensorOps(ModuleOp module,
                  function_ref<Value(GraphBuilder &, Operation *)> rewrite) {
   WalkResult result = module.walk([&](Operation *op) {
-    if (!isTensorOp(op))
+    if (!isa<ConstantOp, TensorOp>(op))
       return WalkResult::advance();
     GraphBuilder b(op);
     Value replacement = rewrite(b, op);
@@ -36,7 +32,7 @@ rewriteTensorOps(ModuleOp module,
     return WalkResult::advance();
   });
   module.walk<WalkOrder::PostOrder, ReverseIterator>([](Operation *op) {
-    if (isTensorOp(op) && op->use_empty())
+    if (isa<ConstantOp, TensorOp>(op) && op->use_empty())
       op->erase();
   });
   return failure(result.wasInterrupted());

@@ -9,7 +9,7 @@
 
 namespace gcomp {
 
-/// Offers each op with one result and no body to `rewrite`, in order, and
+/// Offers each constant and tensor op to `rewrite`, in order, and
 /// replaces it by the value given, if any. New ops are not offered. Then
 /// removes what is unused.
 mlir::LogicalResult rewriteTensorOps(

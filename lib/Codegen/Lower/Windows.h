@@ -3,6 +3,8 @@
 #ifndef GCOMP_LIB_CODEGEN_LOWER_WINDOWS_H
 #define GCOMP_LIB_CODEGEN_LOWER_WINDOWS_H
 
+#include "CostModel.h"
+
 #include "gcomp/Dialect/Graph/GraphBuilder.h"
 #include "gcomp/Dialect/Graph/TensorOps.h"
 
@@ -19,7 +21,8 @@ mlir::Value storeImage(graph::GraphBuilder &b, mlir::Value image);
 
 /// The convolution by Winograd's algorithm, or null where that does not apply
 /// or would be slower.
-mlir::Value expandWinograd(graph::GraphBuilder &b, graph::ConvOp conv);
+mlir::Value expandWinograd(graph::GraphBuilder &b, graph::ConvOp conv,
+                           const CostModel &costs);
 
 } // namespace gcomp
 

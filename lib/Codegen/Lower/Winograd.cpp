@@ -20,26 +20,23 @@ using llvm::divideCeilSigned;
 
 namespace gcomp {
 
-/// The cost model counts in multiply-adds. Streaming a weight from memory takes
-/// about as long as this many, and overlaps with them.
-constexpr int64_t weightCost = 14;
-/// Transforming one element and passing it through the cache.
-constexpr int64_t transformCost = 20;
 /// Fewer channels do not fill the vectors of the transforms.
 constexpr int64_t minChannels = 16;
 
 /// The side of the output tile that is cheapest, or 0 for the direct way.
-static int64_t chooseTile(ArrayRef<int64_t> resultShape, int64_t in) {
-  int64_t out = resultShape[3];
+static int64_t chooseTile(ConvOp conv, const CostModel &costs) {
+  ArrayRef<int64_t> shape = shapeOf(conv);
+  double in = shapeOf(conv.getW())[1];
+  double out = shape[3];
   int64_t best = 0;
-  int64_t lowest =
-      9 * in * out * std::max(product(resultShape.drop_back()), weightCost);
+  double lowest = costs.productSlots(elementOf(conv),
+                                     product(shape.drop_back()), 9 * in, out);
   for (int64_t tile : {2, 4}) {
-    int64_t patches = resultShape[0] * divideCeilSigned(resultShape[1], tile) *
-                      divideCeilSigned(resultShape[2], tile);
-    int64_t cost = (tile + 2) * (tile + 2) *
-                   (in * out * std::max(patches, weightCost) +
-                    patches * (in + out) * transformCost);
+    double patches = shape[0] * divideCeilSigned(shape[1], tile) *
+                     divideCeilSigned(shape[2], tile);
+    double cost = (tile + 2) * (tile + 2) *
+                  (costs.productSlots(elementOf(conv), patches, in, out) +
+                   costs.transformSlots(patches * (in + out)));
     if (cost < lowest) {
       lowest = cost;
       best = tile;
@@ -108,7 +105,7 @@ static HostTensor transformFilter(const HostTensor &filter, int64_t tile) {
   });
 }
 
-Value expandWinograd(GraphBuilder &b, ConvOp conv) {
+Value expandWinograd(GraphBuilder &b, ConvOp conv, const CostModel &costs) {
   Window window = conv.getGeometry();
   ArrayRef<int64_t> shape = shapeOf(conv);
   int64_t in = shapeOf(conv.getW())[1];
@@ -118,7 +115,7 @@ Value expandWinograd(GraphBuilder &b, ConvOp conv) {
       std::min(in, shape.back()) < minChannels ||
       !isValidShape({shape[0], shape[1], shape[2], std::max(in, shape[3]), 16}))
     return {};
-  int64_t tile = chooseTile(shape, in);
+  int64_t tile = chooseTile(conv, costs);
   std::optional<HostTensor> filter =
       tile ? getRearrangedConstant(conv.getW()) : std::nullopt;
   if (!filter)

@@ -9,6 +9,33 @@
 
 #include "gcomp/Dialect/Exec/ExecDialect.cpp.inc"
 
+namespace gcomp::exec {
+
+template <typename T>
+static mlir::FailureOr<llvm::SmallVector<T>>
+parseList(mlir::AsmParser &parser) {
+  llvm::SmallVector<T> list;
+  auto parseOne = [&]() -> mlir::ParseResult {
+    mlir::FailureOr<T> element = mlir::FieldParser<T>::parse(parser);
+    if (succeeded(element))
+      list.push_back(*element);
+    return mlir::failure(failed(element));
+  };
+  if (parser.parseCommaSeparatedList(mlir::AsmParser::Delimiter::Square,
+                                     parseOne))
+    return mlir::failure();
+  return list;
+}
+
+template <typename T>
+static void printList(mlir::AsmPrinter &printer, llvm::ArrayRef<T> list) {
+  printer << '[';
+  llvm::interleaveComma(list, printer);
+  printer << ']';
+}
+
+} // namespace gcomp::exec
+
 #define GET_ATTRDEF_CLASSES
 #include "gcomp/Dialect/Exec/ExecAttrs.cpp.inc"
 
@@ -21,7 +48,10 @@ using namespace gcomp::graph;
 namespace gcomp::exec {
 
 void ExecDialect::initialize() {
-  addAttributes<ArenaAttr, ParameterAttr>();
+  addAttributes<
+#define GET_ATTRDEF_LIST
+#include "gcomp/Dialect/Exec/ExecAttrs.cpp.inc"
+      >();
   addOperations<
 #define GET_OP_LIST
 #include "gcomp/Dialect/Exec/ExecOps.cpp.inc"
@@ -39,12 +69,79 @@ LogicalResult ViewOp::verify() {
   return success();
 }
 
+LogicalResult ContractionOp::verify() {
+  if (rankOf(getResult()) != 3 ||
+      shapeOf(getLeft()).drop_back() != shapeOf(getResult()).drop_back())
+    return emitOpError("expects a row of the result for each on the left");
+  if (!isElementType(getAccumulator()) || isHalf(getAccumulator()))
+    return emitOpError("cannot sum in ") << getAccumulator();
+  Shape expected = {getBatch(), getK(), getN()};
+  if (PanelsAttr panels = getPanelsAttr()) {
+    int64_t width = panels.getWidth();
+    if (width < 1 || rankOf(getRight()) != 4 || width > getPitch())
+      return emitOpError("expects panels that hold their width");
+    expected = {getBatch(), llvm::divideCeilSigned(getN(), width), getK(),
+                getPitch()};
+  }
+  if (shapeOf(getRight()) != ArrayRef(expected))
+    return emitOpError("expects a right operand of ") << formatShape(expected);
+  return success();
+}
+
 LogicalResult KernelOp::verifyRegions() {
   Block &body = getBody().front();
   if (!llvm::equal(body.getArgumentTypes(), getOperandTypes()) ||
       body.back().getNumOperands() != 1 || getRoot().getType() != getType())
     return emitOpError("expects a body from its inputs to its result");
-  return success();
+  return getSchedule() ? verifySchedule() : success();
+}
+
+Operation *KernelOp::getAnchor() {
+  for (Operation &op : getBody().front())
+    if (fusesAs(&op, FusionKind::Anchor))
+      return &op;
+  return nullptr;
+}
+
+bool KernelOp::needsOwnNest() {
+  if (Operation *anchor = getAnchor())
+    return !isa<ContractionOp>(anchor);
+  Operation *root = getRoot().getDefiningOp();
+  return fusesAs(root, FusionKind::Standalone) ||
+         (fusesAs(root, FusionKind::Update) &&
+          !isa<DynamicUpdateSliceOp>(root));
+}
+
+SmallVector<Piece> KernelOp::getPieces() {
+  Value root = getRoot();
+  if (auto pad = root.getDefiningOp<PadOp>())
+    return {{pad.getX(), placementOf(pad)}};
+  if (auto copy = root.getDefiningOp<CopyOp>())
+    return {Piece::whole(copy.getSource())};
+  if (auto update = root.getDefiningOp<DynamicUpdateSliceOp>())
+    return {
+        {update.getUpdate(),
+         StridedMap::block(shapeOf(root), {}, shapeOf(update.getUpdate()))}};
+  auto concat = root.getDefiningOp<ConcatOp>();
+  if (!concat)
+    return {Piece::whole(root)};
+  SmallVector<Piece> pieces;
+  Shape starts(rankOf(root), 0);
+  int64_t axis = resolveAxis(concat.getAxis(), rankOf(root));
+  for (Value piece : concat.getInputs()) {
+    pieces.push_back(
+        {piece, StridedMap::block(shapeOf(root), starts, shapeOf(piece))});
+    starts[axis] += shapeOf(piece)[axis];
+  }
+  return pieces;
+}
+
+Operation *KernelOp::getOpAt(int64_t position) {
+  return &*std::next(getBody().front().begin(), position);
+}
+
+int64_t KernelOp::getPositionOf(Operation *op) {
+  return std::distance(getBody().front().begin(), op->getIterator());
 }
 
 std::string KernelOp::describe() {
@@ -59,6 +156,19 @@ std::string KernelOp::describe() {
   if (words.empty())
     return getInputs().empty() ? "fill" : "copy";
   return llvm::join(words, "_");
+}
+
+int64_t vectorLanes(int64_t vectorBytes, Type element) {
+  return std::max<int64_t>(
+      vectorBytes / std::max<int64_t>(elementBytes(element), 4), 1);
+}
+
+StridedMap placementOf(PadOp pad) {
+  Shape steps = valuesOr(pad.getInterior(), rankOf(pad), 0);
+  for (int64_t &step : steps)
+    ++step;
+  return StridedMap::block(shapeOf(pad), pad.getLow(), shapeOf(pad.getX()),
+                           steps);
 }
 
 Value createView(ImplicitLocOpBuilder &builder, Value source, StridedMap map,

@@ -4,6 +4,7 @@
 #define GCOMP_DIALECT_EXEC_EXECOPS_H
 
 #include "gcomp/Dialect/Exec/StridedMap.h"
+#include "gcomp/Dialect/Graph/TensorOps.h"
 
 #include "mlir/Bytecode/BytecodeOpInterface.h"
 #include "mlir/IR/Builders.h"
@@ -16,6 +17,21 @@
 #define GET_ATTRDEF_CLASSES
 #include "gcomp/Dialect/Exec/ExecAttrs.h.inc"
 
+namespace gcomp::exec {
+
+/// A tensor of a kernel's body, and where its elements go in the result.
+struct Piece {
+  mlir::Value source;
+  StridedMap placement;
+
+  /// The whole result.
+  static Piece whole(mlir::Value source) {
+    return {source, StridedMap::identity(graph::countOf(source))};
+  }
+};
+
+} // namespace gcomp::exec
+
 #define GET_OP_CLASSES
 #include "gcomp/Dialect/Exec/ExecOps.h.inc"
 
@@ -23,13 +39,33 @@ namespace gcomp::exec {
 
 /// On a reduction or matmul over windows: how many windows lie side by side.
 constexpr llvm::StringLiteral windowsAttr = "exec.windows";
-/// On a matmul whose right operand is a constant packed into panels.
-constexpr llvm::StringLiteral packedAttr = "exec.packed";
+/// On a reduction that no pass over a row computes: its TermsAttr.
+constexpr llvm::StringLiteral termsAttr = "exec.terms";
 /// On an op: the buffer of each result, and on a `for` last that of its
 /// counter.
 constexpr llvm::StringLiteral buffersAttr = "exec.buffers";
 /// On a function: the bytes of the workspace that its buffers take.
 constexpr llvm::StringLiteral arenaBytesAttr = "exec.arena_bytes";
+
+/// The vectors that a nest may keep on the stack, and that one index may span.
+constexpr int64_t maxStagedVectors = 32;
+constexpr int64_t maxVectorsAtOnce = 4;
+
+/// How many elements a vector of `vectorBytes` holds, and at least one. Narrow
+/// types get as many lanes as f32, in which they are mostly computed.
+int64_t vectorLanes(int64_t vectorBytes, mlir::Type element);
+
+/// The kind that a TensorOp declares.
+inline graph::FusionKind fusionKindOf(mlir::Operation *op) {
+  return llvm::cast<graph::TensorOp>(op).getFusionKind();
+}
+/// Whether `op` is a TensorOp of that kind.
+inline bool fusesAs(mlir::Operation *op, graph::FusionKind kind) {
+  return llvm::isa<graph::TensorOp>(op) && fusionKindOf(op) == kind;
+}
+
+/// Where the elements of the padded tensor lie in the result.
+StridedMap placementOf(graph::PadOp pad);
 
 /// A view of `source` with `shape`, merged with the views that it reads where
 /// one map can say it all. Gives an existing value if no view is needed.

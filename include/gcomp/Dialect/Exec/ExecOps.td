@@ -3,34 +3,8 @@
 #ifndef GCOMP_DIALECT_EXEC_EXECOPS_TD
 #define GCOMP_DIALECT_EXEC_EXECOPS_TD
 
-include "mlir/IR/AttrTypeBase.td"
-include "mlir/IR/OpBase.td"
-include "mlir/Interfaces/SideEffectInterfaces.td"
-
-def Exec_Dialect : Dialect {
-  let name = "exec";
-  let cppNamespace = "::gcomp::exec";
-  let summary = "How a graph is executed";
-  let description = [{
-    The ops that code generation adds to a graph. They are no part of the stored
-    formats, and may change in any release.
-  }];
-  let useDefaultAttributePrinterParser = 1;
-}
-
-def Exec_ArenaAttr : AttrDef<Exec_Dialect, "Arena"> {
-  let mnemonic = "arena";
-  let summary = "a buffer at a byte offset in the workspace";
-  let parameters = (ins "int64_t":$offset);
-  let assemblyFormat = "`<` $offset `>`";
-}
-
-def Exec_ParameterAttr : AttrDef<Exec_Dialect, "Parameter"> {
-  let mnemonic = "parameter";
-  let summary = "one of the buffers that the caller passes";
-  let parameters = (ins "int64_t":$position);
-  let assemblyFormat = "`<` $position `>`";
-}
+include "gcomp/Dialect/Exec/ExecAttrs.td"
+include "gcomp/Dialect/Graph/GraphBase.td"
 
 def Exec_Int : TypedSignlessIntegerAttrBase<I64, "int64_t", "integer"> {
   let convertFromStorage = "$_self.getInt()";
@@ -43,7 +17,7 @@ class Exec_Op<string mnemonic, list<Trait> traits = []>
       "operands attr-dict `:` functional-type(operands, results)";
 }
 
-def Exec_ViewOp : Exec_Op<"view"> {
+def Exec_ViewOp : Exec_Op<"view", [Graph_FusesAs<"View">]> {
   let summary = "the elements of `source` that a StridedMap selects";
   let description = [{
     Stands for any reshape, transpose, broadcast or slice, and for the
@@ -60,7 +34,29 @@ def Exec_ViewOp : Exec_Op<"view"> {
   let hasVerifier = 1;
 }
 
-def Exec_WinogradInputOp : Exec_Op<"winograd_input"> {
+def Exec_ContractionOp : Exec_Op<"matmul", [Graph_FusesAs<"Anchor">]> {
+  let summary = "`[batch, m, k]` times `[batch, k, n]`";
+  let description = [{
+    The elements of each operand are cast to `accumulator`, and multiplied and
+    summed in that type. The sums are cast to the result's type. `right` may be
+    stored in `panels`.
+  }];
+  let arguments = (ins 3DTensorOf<[AnyType]>:$left, AnyStaticShapeTensor:$right,
+                       TypeAttr:$accumulator,
+                       OptionalAttr<Exec_PanelsAttr>:$panels);
+  let extraClassDeclaration = [{
+    int64_t getBatch() { return graph::shapeOf(getResult())[0]; }
+    int64_t getM() { return graph::shapeOf(getResult())[1]; }
+    int64_t getN() { return graph::shapeOf(getResult())[2]; }
+    int64_t getK() { return graph::shapeOf(getLeft())[2]; }
+    /// The elements from one row of `right`, or of a panel, to the next.
+    int64_t getPitch() { return graph::shapeOf(getRight()).back(); }
+  }];
+  let hasVerifier = 1;
+}
+
+def Exec_WinogradInputOp
+    : Exec_Op<"winograd_input", [Graph_FusesAs<"Standalone">]> {
   let summary = "transforms patches of an image for a 3 x 3 convolution";
   let description = [{
     `image` is `[batch, height, width, channels]`, padded with zeros by `low`
@@ -71,7 +67,8 @@ def Exec_WinogradInputOp : Exec_Op<"winograd_input"> {
                        DenseI64ArrayAttr:$low);
 }
 
-def Exec_WinogradOutputOp : Exec_Op<"winograd_output"> {
+def Exec_WinogradOutputOp
+    : Exec_Op<"winograd_output", [Graph_FusesAs<"Anchor">]> {
   let summary = "turns transformed patches back into an image";
   let description = [{
     `patches` is shaped like the result of `winograd_input`. Each gives `tile`
@@ -95,7 +92,8 @@ def Exec_KernelOp : Exec_Op<"kernel", [IsolatedFromAbove]> {
                        DefaultValuedAttr<DenseI64ArrayAttr, "{}">:$reusable,
                        UnitAttr:$updates,
                        DefaultValuedAttr<Exec_Int, "0">:$row,
-                       DefaultValuedAttr<Exec_Int, "0">:$bands);
+                       DefaultValuedAttr<Exec_Int, "0">:$bands,
+                       OptionalAttr<Exec_ScheduleAttr>:$schedule);
   let regions = (region SizedRegion<1>:$body);
   let assemblyFormat = [{
     operands attr-dict `:` functional-type(operands, results) $body
@@ -103,13 +101,25 @@ def Exec_KernelOp : Exec_Op<"kernel", [IsolatedFromAbove]> {
   let extraClassDeclaration = [{
     /// The value in the body that becomes the result.
     ::mlir::Value getRoot() { return getBody().front().back().getOperand(0); }
+    /// The op that hands tiles to the rest of the body, or null.
+    ::mlir::Operation *getAnchor();
+    /// Whether its main op can only be computed by an emitter of its own.
+    bool needsOwnNest();
+    /// What the loop nests compute, one for each.
+    ::llvm::SmallVector<Piece> getPieces();
+    /// The op at a position in the body, and the reverse.
+    ::mlir::Operation *getOpAt(int64_t position);
+    int64_t getPositionOf(::mlir::Operation *op);
     /// The body's main ops, such as `matmul_add_relu`.
     std::string describe();
+    /// Checks that the schedule fits the body, and stays within its memory.
+    ::llvm::LogicalResult verifySchedule();
   }];
   let hasRegionVerifier = 1;
 }
 
-def Exec_CopyOp : Exec_Op<"copy", [AllTypesMatch<["source", "result"]>]> {
+def Exec_CopyOp : Exec_Op<"copy", [Graph_FusesAs<"Store">,
+                                   AllTypesMatch<["source", "result"]>]> {
   let summary = "the same tensor in another buffer";
   let description = [{
     Before fusion, it keeps the views on its two sides from merging, so that the

@@ -1,4 +1,4 @@
-//===- KernelGraph.cpp - Draws kernels for Graphviz -----------------------===//
+//===- Graphviz.cpp - Draws the graph of kernels --------------------------===//
 
 #include "gcomp/Codegen/Pipeline.h"
 #include "gcomp/Dialect/Exec/ExecOps.h"

@@ -1,0 +1,145 @@
+//===- ExecAttrs.td - Buffers, layouts and schedules -------*- tablegen -*-===//
+
+#ifndef GCOMP_DIALECT_EXEC_EXECATTRS_TD
+#define GCOMP_DIALECT_EXEC_EXECATTRS_TD
+
+include "mlir/IR/AttrTypeBase.td"
+include "mlir/IR/OpBase.td"
+
+def Exec_Dialect : Dialect {
+  let name = "exec";
+  let cppNamespace = "::gcomp::exec";
+  let summary = "How a graph is executed";
+  let description = [{
+    The ops that code generation adds to a graph. They are no part of the stored
+    formats, and may change in any release.
+  }];
+  let useDefaultAttributePrinterParser = 1;
+}
+
+def Exec_ArenaAttr : AttrDef<Exec_Dialect, "Arena"> {
+  let mnemonic = "arena";
+  let summary = "a buffer at a byte offset in the workspace";
+  let parameters = (ins "int64_t":$offset);
+  let assemblyFormat = "`<` $offset `>`";
+}
+
+def Exec_ParameterAttr : AttrDef<Exec_Dialect, "Parameter"> {
+  let mnemonic = "parameter";
+  let summary = "one of the buffers that the caller passes";
+  let parameters = (ins "int64_t":$position);
+  let assemblyFormat = "`<` $position `>`";
+}
+
+// Printed as `#exec.word<name = value, ...>`, without the values that are at
+// their defaults.
+class Exec_Record<string name, string word, string text>
+    : AttrDef<Exec_Dialect, name> {
+  let mnemonic = word;
+  let summary = text;
+  let assemblyFormat = "`<` struct(params) `>`";
+}
+defvar Exec_Zero = DefaultValuedParameter<"int64_t", "0">;
+defvar Exec_One = DefaultValuedParameter<"int64_t", "1">;
+defvar Exec_False = DefaultValuedParameter<"bool", "false">;
+
+class Exec_List<string element> : OptionalArrayRefParameter<element> {
+  let parser = "::gcomp::exec::parseList<" # element # ">($_parser)";
+  let printer = "::gcomp::exec::printList($_printer, $_self)";
+}
+
+def Exec_PanelsAttr : Exec_Record<"Panels", "panels",
+    "a `[batch, k, n]` matrix stored as `[batch, panels, k, pitch]`"> {
+  let description = [{
+    Each panel holds `width` columns, and the last what is left. The rest of a
+    panel's row is zero.
+  }];
+  let parameters = (ins "int64_t":$width);
+}
+
+//===----------------------------------------------------------------------===//
+// Loop nests
+//
+// A nest computes one piece of a kernel's result. It names an op of the kernel
+// by its position in the body.
+//===----------------------------------------------------------------------===//
+
+def Exec_VectorsAttr : Exec_Record<"Vectors", "vectors",
+    "one vector after another"> {
+  let description = [{
+    No vector crosses a multiple of `run` elements. A `line` of runs are windows
+    that lie side by side, and a `group` of them is computed together. A unit of
+    work is up to `length` elements of each run in a group.
+  }];
+  let parameters = (ins "int64_t":$lanes, "int64_t":$run, "int64_t":$length,
+                        Exec_One:$line, Exec_One:$group);
+}
+
+def Exec_SquaresAttr : Exec_Record<"Squares", "squares",
+    "squares of vectors, in which the `turned` views are transposed"> {
+  let description = [{ The piece is a list of `height` by `run` matrices. }];
+  let parameters = (ins "int64_t":$lanes, "int64_t":$height, "int64_t":$run,
+                        Exec_List<"int64_t">:$turned);
+}
+
+def Exec_RowPassAttr : Exec_Record<"RowPass", "pass", "one pass over a row"> {
+  let description = [{
+    It computes the op `reduction` in `chains` separate sums, or without one the
+    result. It first reads the row's one element of the views in `perRow`. It
+    leaves the ops in `kept` for later passes, at `offsets` in scratch memory.
+  }];
+  let parameters = (ins OptionalParameter<"std::optional<int64_t>">:$reduction,
+                        "int64_t":$lanes, "int64_t":$run, Exec_One:$chains,
+                        Exec_List<"int64_t">:$perRow, Exec_List<"int64_t">:$kept,
+                        Exec_List<"int64_t">:$offsets);
+}
+
+def Exec_RowsAttr : Exec_Record<"Rows", "rows",
+    "`count` rows, each through all `passes`"> {
+  let parameters = (ins "int64_t":$count, Exec_List<"RowPassAttr">:$passes);
+}
+
+def Exec_TilesAttr : Exec_Record<"Tiles", "tiles",
+    "a product in register tiles of `rows` by `columns`"> {
+  let description = [{
+    No tile crosses a multiple of `line` rows, and the innermost loop covers a
+    `run` of k, or is `unrolled`. `depth` steps of k share a vector, and `chains`
+    of sums are kept apart. A `block` of tiles, one below the other, uses a panel
+    before the next does, and may `prefetch` that. The outermost loop is over the
+    batch, or with `blocksFirst` over the blocks. For a tile of more than
+    `inlineRows`, the epilogue is a loop.
+  }];
+  let parameters = (ins "int64_t":$lanes, "int64_t":$rows, "int64_t":$columns,
+                        "int64_t":$line, "int64_t":$run, Exec_False:$unrolled,
+                        Exec_One:$depth, Exec_One:$chains, "int64_t":$block,
+                        Exec_False:$prefetch, Exec_False:$blocksFirst,
+                        Exec_One:$inlineRows);
+}
+
+def Exec_OwnAttr : AttrDef<Exec_Dialect, "Own"> {
+  let mnemonic = "own";
+  let summary = "the one order that the kernel's main op has an emitter for";
+}
+
+def Exec_TermsAttr : Exec_Record<"Terms", "terms",
+    "how a reduction goes through its terms, where each lane has a sum"> {
+  let parameters = (ins Exec_False:$unrolled, Exec_One:$chains);
+}
+
+//===----------------------------------------------------------------------===//
+// Schedules
+//===----------------------------------------------------------------------===//
+
+def Exec_ScheduleAttr : Exec_Record<"Schedule", "schedule",
+    "how a kernel is emitted"> {
+  let description = [{
+    There is a nest for each piece of the result. Code that has no lanes of its
+    own uses vectors of `vectorBytes`, or none for 0. The work is split into at
+    most `tasks`, each with `scratch` bytes. A `tiny` kernel is inlined in loops.
+  }];
+  let parameters = (ins Exec_List<"::mlir::Attribute">:$nests,
+                        Exec_Zero:$vectorBytes, Exec_One:$tasks,
+                        Exec_Zero:$scratch, Exec_False:$tiny);
+}
+
+#endif // GCOMP_DIALECT_EXEC_EXECATTRS_TD

@@ -1,0 +1,92 @@
+//===- CostModel.cpp - How long code takes on a machine -------------------===//
+
+#include "CostModel.h"
+
+#include "gcomp/Dialect/Graph/TensorOps.h"
+
+using namespace mlir;
+using namespace gcomp::exec;
+using namespace gcomp::graph;
+using llvm::divideCeilSigned;
+
+namespace gcomp {
+
+/// A division, a square root or a conversion.
+constexpr int64_t divisionSlots = 4;
+/// An elementary function, such as `exp`.
+constexpr int64_t functionSlots = 16;
+/// A vector through one of Winograd's transforms, with its load and store.
+constexpr int64_t winogradSlots = 20;
+
+int64_t evenPart(int64_t total, int64_t limit) {
+  return divideCeilSigned(total, divideCeilSigned(total, limit));
+}
+
+int64_t elementwiseSlots(Operation *op) {
+  auto elementwise = dyn_cast<ElementwiseOp>(op);
+  if (!elementwise)
+    return 0;
+  ScalarOp kind = elementwise.getScalarOp();
+  if (kind == ScalarOp::Pow || kind == ScalarOp::Rem ||
+      (kind >= ScalarOp::Exp && kind <= ScalarOp::Atanh))
+    return functionSlots;
+  bool converts = isHalf(elementOf(op->getResult(0))) || kind == ScalarOp::Cast;
+  return converts || kind == ScalarOp::Div || kind == ScalarOp::Sqrt
+             ? divisionSlots
+             : 1;
+}
+
+int64_t elementwiseSlots(Block &body) {
+  int64_t slots = 0;
+  for (Operation &op : body)
+    slots += elementwiseSlots(&op);
+  return slots;
+}
+
+double CostModel::kernelSlots(KernelOp kernel) const {
+  double slots = 0;
+  double bytes = kernel.getUpdates() ? 0 : tensorBytes(kernel.getType());
+  for (Operation &op : kernel.getBody().front().without_terminator()) {
+    if (auto part = dyn_cast<KernelOp>(op)) {
+      slots += kernelSlots(part);
+      continue;
+    }
+    Value result = op.getResult(0);
+    int64_t each = elementwiseSlots(&op);
+    if (isa<ContractionOp>(op))
+      each = shapeOf(op.getOperand(0))[2];
+    else if (isa<ReduceOp>(op))
+      each = shapeOf(op.getOperand(0))[1];
+    slots +=
+        static_cast<double>(each) * countOf(result) / lanes(elementOf(result));
+    // A slice or gather reads no more than it gives.
+    bool readsAll = isa<ContractionOp, ReduceOp, WinogradOutputOp>(op);
+    for (Value operand : op.getOperands().drop_front(
+             kernel.getUpdates() && result == kernel.getRoot()))
+      if (isa<BlockArgument>(operand))
+        bytes +=
+            std::min(countOf(operand), countOf(readsAll ? operand : result)) *
+            elementBytes(elementOf(operand));
+  }
+  return std::max(slots, bytes / machine.sharedBytesPerSlot);
+}
+
+double CostModel::productSlots(Type element, double m, double k,
+                               double n) const {
+  return std::max<double>(m, machine.streamSlots) * k * n / lanes(element);
+}
+
+double CostModel::transformSlots(double count) const {
+  return count * sizeof(float) / machine.vectorBytes * winogradSlots;
+}
+
+int64_t CostModel::panelWidth(Type element, int64_t k, int64_t n) const {
+  // Every tile streams its whole panel, which should stay in cache meanwhile.
+  int64_t limit = staysCached(k * machine.tileVectors * machine.vectorBytes)
+                      ? machine.tileVectors
+                      : 2;
+  int64_t each = lanes(element);
+  return std::min(n, each * evenPart(divideCeilSigned(n, each), limit));
+}
+
+} // namespace gcomp

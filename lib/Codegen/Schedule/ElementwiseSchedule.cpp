@@ -1,0 +1,77 @@
+//===- ElementwiseSchedule.cpp - Vectors along runs, or squares -----------===//
+
+#include "Schedule/Nests.h"
+
+using namespace mlir;
+using namespace gcomp::exec;
+using namespace gcomp::graph;
+
+namespace gcomp {
+
+/// Long runs are cut into units of this many elements, for threads to share.
+constexpr int64_t unitLength = 4096;
+/// A window takes about this many registers, when it shares with its neighbour.
+constexpr int64_t registersPerWindow = 4;
+/// A core cannot look far enough ahead to overlap passes through a long
+/// expression. So for each this many slots, one more vector goes through them
+/// at once, provided that a run still takes a few rounds.
+constexpr int64_t slotsPerVectorInFlight = 16;
+constexpr int64_t minRounds = 4;
+
+/// How many of the `runs` are windows that lie side by side; 1 if unknown.
+static int64_t windowsPerLine(Block &body, int64_t runs) {
+  for (Operation &op : body)
+    if (auto windows = op.getAttrOfType<IntegerAttr>(windowsAttr))
+      return runs % windows.getInt() == 0 ? windows.getInt() : 1;
+  return 1;
+}
+
+/// Turns the views of inputs in which a run is a column of a matrix in memory,
+/// with at least `lanes` rows and columns. Null if there are none.
+static SquaresAttr scheduleSquares(NestRequest request, int64_t run,
+                                   int64_t lanes) {
+  if (lanes == 1 || run < lanes)
+    return {};
+  SmallVector<int64_t> turned;
+  int64_t height = 0;
+  for (auto view : request.kernel.getBody().getOps<ViewOp>()) {
+    ArrayRef<int64_t> sizes = view.getSizes().take_back(2);
+    if (isa<BlockArgument>(view.getSource()) &&
+        countOf(view) == countOf(request.piece.source) && sizes.size() == 2 &&
+        sizes[0] >= lanes && sizes[1] == run &&
+        view.getStrides().take_back(2)[0] == 1 &&
+        view.getStrides().back() > 1 &&
+        std::ssize(turned) < maxStagedVectors / lanes &&
+        (turned.empty() || height == sizes[0])) {
+      turned.push_back(request.kernel.getPositionOf(view));
+      height = sizes[0];
+    }
+  }
+  if (turned.empty())
+    return {};
+  return SquaresAttr::get(request.kernel.getContext(), lanes, height, run,
+                          turned);
+}
+
+Attribute scheduleElementwise(NestRequest request) {
+  Block &body = request.kernel.getBody().front();
+  Value source = request.piece.source;
+  int64_t lanes = request.lanesFor(source);
+  int64_t run = chooseRun(request.piece);
+  if (SquaresAttr squares = scheduleSquares(request, run, lanes))
+    return squares;
+  // Neighbouring windows are computed together, and so load each element and
+  // each weight once.
+  int64_t line = lanes > 1 ? windowsPerLine(body, countOf(source) / run) : 1;
+  int64_t group = evenPart(line, request.costs.machine.vectorRegisters /
+                                     registersPerWindow);
+  if (lanes > 1 && line == 1)
+    lanes *= static_cast<int64_t>(llvm::bit_floor<uint64_t>(std::clamp<int64_t>(
+        std::min(elementwiseSlots(body) / slotsPerVectorInFlight,
+                 run / lanes / minRounds),
+        1, maxVectorsAtOnce)));
+  return VectorsAttr::get(source.getContext(), lanes, run, unitLength, line,
+                          group);
+}
+
+} // namespace gcomp

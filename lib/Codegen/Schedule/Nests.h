@@ -1,0 +1,37 @@
+//===- Nests.h - Chooses the loops of one piece of a kernel -----*- C++ -*-===//
+
+#ifndef GCOMP_LIB_CODEGEN_SCHEDULE_NESTS_H
+#define GCOMP_LIB_CODEGEN_SCHEDULE_NESTS_H
+
+#include "CostModel.h"
+
+namespace gcomp {
+
+/// What the choice of a nest depends on.
+struct NestRequest {
+  exec::KernelOp kernel;
+  const exec::Piece &piece;
+  const CostModel &costs;
+  /// 0 for scalar code.
+  int64_t vectorBytes;
+
+  int64_t lanesFor(mlir::Value tensor) const {
+    return exec::vectorLanes(vectorBytes, graph::elementOf(tensor));
+  }
+};
+
+/// A VectorsAttr or a SquaresAttr.
+mlir::Attribute scheduleElementwise(NestRequest request);
+/// Adds what it keeps between passes to `scratchBytes`.
+exec::RowsAttr scheduleRows(NestRequest request, int64_t &scratchBytes);
+exec::TilesAttr scheduleTiles(NestRequest request, exec::ContractionOp product);
+
+/// The length of the aligned runs of `tensor` within which lanes are expected
+/// to stay evenly spaced. A wrong guess costs only speed.
+int64_t evenRunOf(mlir::Value tensor);
+/// The run length to make inner loops of.
+int64_t chooseRun(const exec::Piece &piece);
+
+} // namespace gcomp
+
+#endif // GCOMP_LIB_CODEGEN_SCHEDULE_NESTS_H

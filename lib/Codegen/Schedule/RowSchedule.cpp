@@ -1,0 +1,138 @@
+//===- RowSchedule.cpp - The passes over each row -------------------------===//
+//
+// Each reduction is one pass over the row, and the result is a last one. A
+// value that several passes need is computed by the first and kept in scratch
+// memory, so all of them see the same bits.
+//
+//===----------------------------------------------------------------------===//
+
+#include "KernelOps.h"
+#include "Schedule/Nests.h"
+
+#include "gcomp/Codegen/Program.h"
+
+#include "llvm/ADT/SetVector.h"
+
+#include <numeric>
+
+using namespace mlir;
+using namespace gcomp::exec;
+using namespace gcomp::graph;
+
+namespace gcomp {
+
+/// Independent sums hide the latency of an addition, unless each term is enough
+/// work to do so.
+constexpr int64_t chainsForLightTerms = 4;
+constexpr int64_t maxLightSlots = 12;
+
+namespace {
+struct RowPass {
+  /// Null for the pass that writes a result as long as the row.
+  ReduceOp reduction;
+  Value source;
+  llvm::SmallSetVector<int64_t, 4> perRow = {}, kept = {};
+  SmallVector<int64_t> offsets = {};
+  int64_t slots = 0;
+};
+
+class RowPlanner {
+public:
+  RowPlanner(NestRequest request, int64_t &scratchBytes)
+      : request(request), kernel(request.kernel), row(kernel.getRow()),
+        scratchBytes(scratchBytes) {}
+
+  RowsAttr plan();
+
+private:
+  void visit(Value value, RowPass &pass);
+  RowPassAttr finish(const RowPass &pass);
+
+  NestRequest request;
+  KernelOp kernel;
+  int64_t row;
+  int64_t &scratchBytes;
+  DenseMap<Value, RowPass *> computedBy;
+};
+} // namespace
+
+/// Whether reading `value` takes more than a load.
+static bool isComputed(Value value) {
+  Operation *op = value.getDefiningOp();
+  if (!op || isa<ConstantOp, IotaOp>(op))
+    return false;
+  if (!isa<ViewOp>(op) && !isDynamicView(op))
+    return true;
+  return countOf(op->getOperand(0)) > 1 && isComputed(op->getOperand(0));
+}
+
+void RowPlanner::visit(Value value, RowPass &pass) {
+  value = stripReshapes(value);
+  auto view = value.getDefiningOp<ViewOp>();
+  if (view && broadcastRowOf(view) == row) {
+    pass.perRow.insert(kernel.getPositionOf(view));
+    return;
+  }
+  if (!isComputed(value))
+    return;
+  Operation *op = value.getDefiningOp();
+  if (auto [earlier, isNew] = computedBy.try_emplace(value, &pass); !isNew) {
+    RowPass &keeper = *earlier->second;
+    if (&keeper != &pass && keeper.kept.insert(kernel.getPositionOf(op))) {
+      keeper.offsets.push_back(scratchBytes);
+      scratchBytes +=
+          llvm::alignTo(row * elementBytes(elementOf(value)), bufferAlignment);
+    }
+    return;
+  }
+  pass.slots += isa<ElementwiseOp>(op) ? elementwiseSlots(op) : maxLightSlots;
+  if (isa<ElementwiseOp>(op))
+    for (Value operand : op->getOperands())
+      visit(operand, pass);
+}
+
+RowPassAttr RowPlanner::finish(const RowPass &pass) {
+  int64_t run =
+      std::gcd(row, chooseRun(pass.reduction ? Piece::whole(pass.source)
+                                             : request.piece));
+  run = run == 1 ? row : run;
+  int64_t lanes =
+      std::min<int64_t>(request.lanesFor(pass.source), llvm::PowerOf2Ceil(run));
+  int64_t chains = 1;
+  std::optional<int64_t> reduction;
+  if (pass.reduction) {
+    reduction = kernel.getPositionOf(pass.reduction);
+    if (pass.slots <= maxLightSlots)
+      chains =
+          std::min(chainsForLightTerms, llvm::divideCeilSigned(run, lanes));
+  }
+  return RowPassAttr::get(kernel.getContext(), reduction, lanes, run, chains,
+                          pass.perRow.getArrayRef(), pass.kept.getArrayRef(),
+                          pass.offsets);
+}
+
+RowsAttr RowPlanner::plan() {
+  Value source = request.piece.source;
+  int64_t count = countOf(source) / row;
+  SmallVector<RowPass> passes;
+  for (auto op : kernel.getBody().getOps<ReduceOp>()) {
+    if (rowLengthOf(op) == row) {
+      passes.push_back({op, op->getOperand(0)});
+      count = countOf(op->getResult(0));
+    }
+  }
+  if (countOf(source) != count)
+    passes.push_back({nullptr, source});
+  for (RowPass &pass : passes)
+    visit(pass.source, pass);
+  return RowsAttr::get(kernel.getContext(), count,
+                       llvm::map_to_vector(passes, [&](const RowPass &pass) {
+                         return finish(pass);
+                       }));
+}
+
+RowsAttr scheduleRows(NestRequest request, int64_t &scratchBytes) {
+  return RowPlanner(request, scratchBytes).plan();
+}
+
+} // namespace gcomp

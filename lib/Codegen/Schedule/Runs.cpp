@@ -1,0 +1,77 @@
+//===- Runs.cpp - Where the lanes of a vector stay evenly spaced ----------===//
+
+#include "KernelOps.h"
+#include "Schedule/Nests.h"
+
+#include "llvm/ADT/TypeSwitch.h"
+
+#include <numeric>
+
+using namespace mlir;
+using namespace gcomp::exec;
+using namespace gcomp::graph;
+
+namespace gcomp {
+
+/// Below this, gathering lanes one by one beats vectors as short as the run.
+constexpr int64_t minVectorRun = 3;
+
+static int64_t evenRunOf(Value tensor, DenseMap<Value, int64_t> &runs) {
+  Operation *op = tensor.getDefiningOp();
+  if (!op || runs.contains(tensor))
+    return op ? runs[tensor] : countOf(tensor);
+  auto runOf = [&](Value operand) { return evenRunOf(operand, runs); };
+  // Consecutive runs of `size` elements of `source`, or all of the result.
+  auto along = [&](Value source, int64_t size) {
+    if (size == 1)
+      return countOf(tensor);
+    int64_t run = runOf(source);
+    return run >= size ? size : std::gcd(size, run);
+  };
+  auto mapped = [&](Value source, const StridedMap &map) {
+    return map.innerStride() == 1 ? along(source, map.innerSize())
+                                  : map.innerSize();
+  };
+  auto common = [&](ValueRange operands, int64_t run) {
+    for (Value operand : operands)
+      run = std::gcd(run, runOf(operand));
+    return run;
+  };
+  int64_t run =
+      TypeSwitch<Operation *, int64_t>(op)
+          .Case([&](ViewOp op) { return mapped(op.getSource(), op.getMap()); })
+          .Case([&](DynamicSliceOp op) {
+            Value data = op.getData();
+            return mapped(data,
+                          StridedMap::block(shapeOf(data), {}, shapeOf(op)));
+          })
+          .Case([&](IotaOp op) { return coordinateMap(op).innerSize(); })
+          .Case([&](GatherOp op) {
+            return along(op.getData(),
+                         AxisSplit(op.getData(), op.getAxis()).inner);
+          })
+          .Case([&](ReduceOp) {
+            return along(op->getOperand(0), shapeOf(op->getOperand(0))[2]);
+          })
+          .Case([&](ConcatOp) {
+            return common(op->getOperands(), uniformRunOf(op));
+          })
+          .Case([&](PadOp pad) { return common(pad.getX(), uniformRunOf(op)); })
+          .Case([&](ElementwiseOp) {
+            return common(op->getOperands(), countOf(tensor));
+          })
+          .Default(countOf(tensor));
+  return runs[tensor] = run;
+}
+
+int64_t evenRunOf(Value tensor) {
+  DenseMap<Value, int64_t> runs;
+  return evenRunOf(tensor, runs);
+}
+
+int64_t chooseRun(const Piece &piece) {
+  int64_t run = std::gcd(evenRunOf(piece.source), piece.placement.innerSize());
+  return run < minVectorRun ? countOf(piece.source) : run;
+}
+
+} // namespace gcomp

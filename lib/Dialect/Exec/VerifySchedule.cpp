@@ -1,0 +1,194 @@
+//===- VerifySchedule.cpp - A schedule must fit its kernel ----------------===//
+//
+// Emitters follow a schedule without question. So whatever would make them
+// skip an element, or leave their scratch memory or stack, is an error here.
+//
+//===----------------------------------------------------------------------===//
+
+#include "gcomp/Dialect/Exec/ExecOps.h"
+
+#include "llvm/ADT/TypeSwitch.h"
+
+using namespace mlir;
+using namespace gcomp::graph;
+using llvm::divideCeilSigned;
+
+namespace gcomp::exec {
+
+static bool divides(int64_t part, int64_t whole) {
+  return part > 0 && whole % part == 0;
+}
+
+static bool isWithin(int64_t value, int64_t limit) {
+  return value >= 1 && value <= limit;
+}
+
+namespace {
+/// Each check gives the rule that a nest breaks, or nothing.
+struct NestChecker {
+  KernelOp kernel;
+  ScheduleAttr schedule;
+  Value source;
+
+  StringRef check(Attribute nest);
+  StringRef check(VectorsAttr nest);
+  StringRef check(SquaresAttr nest);
+  StringRef check(RowsAttr nest);
+  StringRef check(RowPassAttr pass, int64_t count, int64_t &scratchUsed);
+  StringRef check(TilesAttr nest);
+
+  int64_t lanesFor(Type element) const {
+    return vectorLanes(schedule.getVectorBytes(), element);
+  }
+  template <typename Op>
+  Op opAt(int64_t position) {
+    int64_t last = kernel.getPositionOf(&kernel.getBody().front().back());
+    return position >= 0 && position < last
+               ? dyn_cast<Op>(kernel.getOpAt(position))
+               : Op();
+  }
+};
+} // namespace
+
+StringRef NestChecker::check(VectorsAttr nest) {
+  if (!isWithin(nest.getLanes(),
+                maxVectorsAtOnce * lanesFor(elementOf(source))))
+    return "has too many lanes";
+  if (!divides(nest.getRun(), countOf(source)) ||
+      !divides(nest.getLine(), countOf(source) / nest.getRun()) ||
+      nest.getLength() < 1 || nest.getGroup() < 1)
+    return "does not divide its piece into lines of runs";
+  return "";
+}
+
+StringRef NestChecker::check(SquaresAttr nest) {
+  int64_t lanes = nest.getLanes();
+  if (lanes != lanesFor(elementOf(source)) ||
+      std::ssize(nest.getTurned()) * lanes > maxStagedVectors)
+    return "turns more than fits its stack";
+  if (!divides(nest.getRun(), countOf(source)) ||
+      !divides(nest.getHeight(), countOf(source) / nest.getRun()))
+    return "does not divide its piece into matrices";
+  for (int64_t position : nest.getTurned())
+    if (auto view = opAt<ViewOp>(position);
+        !view || countOf(view) != countOf(source))
+      return "turns what is no view of the size of its piece";
+  return "";
+}
+
+StringRef NestChecker::check(RowPassAttr pass, int64_t count,
+                             int64_t &scratchUsed) {
+  int64_t row = kernel.getRow();
+  Value passed = source;
+  if (std::optional<int64_t> position = pass.getReduction()) {
+    auto reduction = opAt<ReduceOp>(*position);
+    if (!reduction || countOf(reduction->getResult(0)) != count)
+      return "names no reduction of its rows";
+    passed = reduction->getOperand(0);
+  }
+  if (countOf(passed) != count * row || !divides(pass.getRun(), row) ||
+      pass.getChains() < 1 || !llvm::isPowerOf2_64(pass.getLanes()) ||
+      pass.getLanes() > lanesFor(elementOf(passed)))
+    return "does not divide its rows into runs of vectors";
+  for (int64_t position : pass.getPerRow())
+    if (auto view = opAt<ViewOp>(position);
+        !view || countOf(view.getSource()) != count)
+      return "names no view of one element for each row";
+  if (pass.getKept().size() != pass.getOffsets().size())
+    return "needs an offset for each value that it keeps";
+  for (auto [position, offset] : llvm::zip(pass.getKept(), pass.getOffsets())) {
+    auto op = opAt<TensorOp>(position);
+    if (!op || countOf(op->getResult(0)) != count * row)
+      return "keeps what does not consist of its rows";
+    int64_t bytes = row * elementBytes(elementOf(op->getResult(0)));
+    if (offset < 0 || offset + bytes > schedule.getScratch())
+      return "keeps a row outside its scratch memory";
+    scratchUsed += bytes;
+  }
+  return "";
+}
+
+StringRef NestChecker::check(RowsAttr nest) {
+  if (nest.getPasses().empty() || (nest.getPasses().back().getReduction() &&
+                                   countOf(source) != nest.getCount()))
+    return "has no pass that gives its piece";
+  int64_t scratchUsed = 0;
+  for (RowPassAttr pass : nest.getPasses())
+    if (StringRef rule = check(pass, nest.getCount(), scratchUsed);
+        !rule.empty())
+      return rule;
+  return scratchUsed > schedule.getScratch()
+             ? "keeps more rows than its scratch memory holds"
+             : "";
+}
+
+StringRef NestChecker::check(TilesAttr nest) {
+  auto product = dyn_cast_if_present<ContractionOp>(kernel.getAnchor());
+  if (!product)
+    return "has tiles, but no product";
+  if (nest.getLanes() != lanesFor(product.getAccumulator()) ||
+      nest.getColumns() < 1 ||
+      !isWithin(nest.getRows(),
+                maxStagedVectors /
+                    divideCeilSigned(nest.getColumns(), nest.getLanes())))
+    return "has a tile that does not fit its stack";
+  if (product.getPanels() &&
+      product.getPanels()->getWidth() != nest.getColumns())
+    return "has tiles that are not as wide as the panels";
+  if (!divides(nest.getLine(), product.getM()) ||
+      !divides(nest.getRun(), product.getK()) ||
+      !divides(nest.getDepth(), nest.getRun()) || nest.getBlock() < 1 ||
+      !isWithin(nest.getChains(), nest.getUnrolled() ? 1 : nest.getRun()))
+    return "does not divide the product into lines and runs";
+  bool inPanels = product.getPanels() && isa<BlockArgument>(product.getRight());
+  if (!inPanels && (nest.getDepth() > 1 || nest.getPrefetch()))
+    return "needs the addresses of panels";
+  if (nest.getDepth() > 1 &&
+      (nest.getColumns() < product.getN() ||
+       nest.getDepth() * product.getPitch() > nest.getLanes()))
+    return "shares a vector among more steps than fit";
+  return "";
+}
+
+StringRef NestChecker::check(Attribute nest) {
+  if (isa<OwnAttr>(nest) != kernel.needsOwnNest())
+    return "is not the kind that the kernel's ops need";
+  if (isa<RowsAttr>(nest) != (kernel.getRow() > 0))
+    return "must go through rows if, and only if, the kernel does";
+  return TypeSwitch<Attribute, StringRef>(nest)
+      .Case<VectorsAttr, SquaresAttr, RowsAttr, TilesAttr>(
+          [&](auto nest) { return check(nest); })
+      .Case([](OwnAttr) { return ""; })
+      .Default(StringRef("is no loop nest"));
+}
+
+LogicalResult KernelOp::verifySchedule() {
+  ScheduleAttr schedule = getScheduleAttr();
+  if (schedule.getTasks() < 1 || schedule.getScratch() < 0)
+    return emitOpError("expects at least one task, and no negative scratch");
+  if (getRoot().getDefiningOp<KernelOp>())
+    return success();
+  SmallVector<Piece> pieces = getPieces();
+  if (pieces.size() != schedule.getNests().size())
+    return emitOpError("expects a nest for each piece of its result");
+  for (auto [piece, nest] : llvm::zip(pieces, schedule.getNests())) {
+    StringRef rule = NestChecker{*this, schedule, piece.source}.check(nest);
+    if (!rule.empty())
+      return emitOpError("has a nest that ") << rule;
+  }
+
+  DenseSet<Operation *> passed;
+  if (auto rows = dyn_cast<RowsAttr>(schedule.getNests().front()))
+    for (RowPassAttr pass : rows.getPasses())
+      if (pass.getReduction())
+        passed.insert(getOpAt(*pass.getReduction()));
+  for (auto op : getBody().getOps<ReduceOp>()) {
+    auto terms = op->getAttrOfType<TermsAttr>(termsAttr);
+    if (!passed.contains(op) && (!terms || terms.getChains() < 1))
+      return op.emitOpError(
+          "needs a pass over rows, or an order for its terms");
+  }
+  return success();
+}
+
+} // namespace gcomp::exec

@@ -1,0 +1,154 @@
+// RUN: split-file %s %t
+// DEFINE: %{fuse} = --expand-composites --form-views --pack-weights=machine=avx2 --fusion
+// RUN: gcomp-opt %t/nests.mlir %{fuse} --schedule-kernels=machine=avx2 | gcomp-opt | FileCheck %t/nests.mlir
+// RUN: gcomp-opt %t/nests.mlir --expand-composites --form-views --fusion=views-only \
+// RUN:   --schedule-kernels=optimize=false | FileCheck %s --check-prefix=PLAIN \
+// RUN:   --implicit-check-not='{{vectorBytes|exec.tiles|exec.rows|exec.squares|tiny =}}'
+// RUN: gcomp-opt %t/errors.mlir --split-input-file --verify-diagnostics
+// RUN: not gcomp-opt %t/nests.mlir --schedule-kernels=machine=z80 2>&1 | FileCheck %s --check-prefix=UNKNOWN
+
+// PLAIN: #exec.vectors<lanes = 1,
+// UNKNOWN: unknown machine 'z80'
+
+//--- nests.mlir
+!m = tensor<64x64xf32>
+
+// CHECK-LABEL: @a_small_kernel_is_tiny
+// CHECK: #exec.schedule<nests = [#exec.vectors<lanes = 8, run = 100, length = 4096>], vectorBytes = 32, tiny = true>
+func.func @a_small_kernel_is_tiny(%x: tensor<100xf32>) -> tensor<100xf32> {
+  %y = graph.neg %x : (tensor<100xf32>) -> tensor<100xf32>
+  return %y : tensor<100xf32>
+}
+
+// CHECK-LABEL: @long_expressions_interleave_and_much_work_is_split
+// CHECK: #exec.vectors<lanes = 16,{{.*}} tasks = 100
+func.func @long_expressions_interleave_and_much_work_is_split(%x: tensor<1000000xf32>) -> tensor<1000000xf32> {
+  %e = graph.exp %x : (tensor<1000000xf32>) -> tensor<1000000xf32>
+  %y = graph.tanh %e : (tensor<1000000xf32>) -> tensor<1000000xf32>
+  return %y : tensor<1000000xf32>
+}
+
+// CHECK-LABEL: @a_transpose_turns_squares
+// CHECK: #exec.squares<lanes = 8, height = 64, run = 64, turned = [0]>
+func.func @a_transpose_turns_squares(%x: !m) -> !m {
+  %y = graph.transpose %x : (!m) -> !m
+  return %y : !m
+}
+
+// The powers are computed once, and kept for the last pass.
+// CHECK-LABEL: @softmax_takes_three_passes
+// CHECK: #exec.rows<count = 64, passes = [#exec.pass<reduction = {{[0-9]+}}, lanes = 8, run = 64, chains = 4>,
+// CHECK-SAME: #exec.pass<reduction = {{.*}} kept = [{{[0-9]+}}], offsets = [0]>,
+// CHECK-SAME: #exec.pass<lanes = 8, {{.*}} scratch = 256
+func.func @softmax_takes_three_passes(%x: !m) -> !m {
+  %y = graph.softmax %x : (!m) -> !m
+  return %y : !m
+}
+
+// CHECK-LABEL: @a_product_fills_the_registers
+// CHECK: #exec.tiles<lanes = 8, rows = 6, columns = 16, line = 64, run = 64,
+func.func @a_product_fills_the_registers(%x: !m) -> !m {
+  %y = graph.matmul %x, %x : (!m, !m) -> !m
+  return %y : !m
+}
+
+// CHECK-LABEL: @one_row_keeps_several_sums
+// CHECK: #exec.tiles<lanes = 8, rows = 1, {{.*}} chains = 4,
+func.func @one_row_keeps_several_sums(%x: tensor<1x64xf32>, %w: !m) -> tensor<1x64xf32> {
+  %y = graph.matmul %x, %w : (tensor<1x64xf32>, !m) -> tensor<1x64xf32>
+  return %y : tensor<1x64xf32>
+}
+
+// CHECK-LABEL: @windows_side_by_side_share_their_loads
+// CHECK: #exec.vectors<lanes = 8, run = 16, {{.*}} line = 8, group = 4>
+// CHECK: graph.reduce_max {{.*}} exec.terms = #exec.terms<unrolled = true>
+func.func @windows_side_by_side_share_their_loads(%x: tensor<1x9x9x16xf32>) -> tensor<1x8x8x16xf32> {
+  %y = graph.max_pool %x {window = array<i64: 2, 2>, channels_last = true} : (tensor<1x9x9x16xf32>) -> tensor<1x8x8x16xf32>
+  return %y : tensor<1x8x8x16xf32>
+}
+
+// CHECK-LABEL: @each_piece_has_a_nest
+// CHECK: nests = [#exec.vectors<{{[^>]*}}>, #exec.vectors<{{[^>]*}}>]
+// CHECK: nests = [#exec.own]
+func.func @each_piece_has_a_nest(%x: !m) -> tensor<128x64xf32> {
+  %c = graph.concat %x, %x : (!m, !m) -> tensor<128x64xf32>
+  %y = graph.cumsum %c : (tensor<128x64xf32>) -> tensor<128x64xf32>
+  return %y : tensor<128x64xf32>
+}
+
+//--- errors.mlir
+!v = tensor<10xf32>
+func.func @runs(%x: !v) {
+  // expected-error @+1 {{has a nest that does not divide its piece into lines of runs}}
+  %y = exec.kernel %x {schedule = #exec.schedule<nests = [#exec.vectors<lanes = 1, run = 3, length = 8>]>} : (!v) -> !v {
+  ^bb0(%a: !v):
+    %n = graph.neg %a : (!v) -> !v
+    graph.yield %n : !v
+  }
+  return
+}
+
+// -----
+
+!v = tensor<10xf32>
+func.func @kind(%x: !v) {
+  // expected-error @+1 {{has a nest that is not the kind that the kernel's ops need}}
+  %y = exec.kernel %x {schedule = #exec.schedule<nests = [#exec.vectors<lanes = 1, run = 10, length = 8>]>} : (!v) -> !v {
+  ^bb0(%a: !v):
+    %n = graph.cumsum %a : (!v) -> !v
+    graph.yield %n : !v
+  }
+  return
+}
+
+// -----
+
+!v = tensor<10xf32>
+func.func @pieces(%x: !v) {
+  // expected-error @+1 {{expects a nest for each piece of its result}}
+  %y = exec.kernel %x {schedule = #exec.schedule<nests = [#exec.own, #exec.own]>} : (!v) -> !v {
+  ^bb0(%a: !v):
+    %n = graph.cumsum %a : (!v) -> !v
+    graph.yield %n : !v
+  }
+  return
+}
+
+// -----
+
+!rows = tensor<2x16x1xf32>
+func.func @scratch(%x: !rows) {
+  // expected-error @+1 {{has a nest that keeps a row outside its scratch memory}}
+  %y = exec.kernel %x {row = 16, schedule = #exec.schedule<scratch = 64, nests = [#exec.rows<count = 2, passes = [
+      #exec.pass<reduction = 1, lanes = 1, run = 16, kept = [0], offsets = [4]>]>]>} : (!rows) -> tensor<2x1xf32> {
+  ^bb0(%a: !rows):
+    %e = graph.exp %a : (!rows) -> !rows
+    %s = graph.reduce_sum %e {axes = array<i64: 1>} : (!rows) -> tensor<2x1xf32>
+    graph.yield %s : tensor<2x1xf32>
+  }
+  return
+}
+
+// -----
+
+!m = tensor<1x8x8xf32>
+!panels = tensor<1x2x8x4xf32>
+func.func @panels(%x: !m, %w: !panels) {
+  // expected-error @+1 {{has a nest that has tiles that are not as wide as the panels}}
+  %y = exec.kernel %x, %w {schedule = #exec.schedule<vectorBytes = 16, nests = [
+      #exec.tiles<lanes = 4, rows = 2, columns = 8, line = 8, run = 8, block = 1>]>} : (!m, !panels) -> !m {
+  ^bb0(%a: !m, %b: !panels):
+    %p = exec.matmul %a, %b {accumulator = f32, panels = #exec.panels<width = 4>} : (!m, !panels) -> !m
+    graph.yield %p : !m
+  }
+  return
+}
+
+// -----
+
+!m = tensor<1x8x8xf32>
+func.func @layout(%x: !m, %w: tensor<1x3x8x4xf32>) {
+  // expected-error @+1 {{expects a right operand of [1,2,8,4]}}
+  %p = exec.matmul %x, %w {accumulator = f32, panels = #exec.panels<width = 4>} : (!m, tensor<1x3x8x4xf32>) -> !m
+  return
+}
