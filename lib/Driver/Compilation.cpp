@@ -5,6 +5,7 @@
 #include "Diagnostics.h"
 #include "gcomp/Driver/OutputFiles.h"
 #include "gcomp/Support/Limits.h"
+#include "gcomp/Support/Locations.h"
 #include "gcomp/Support/Remarks.h"
 #include "gcomp/Target/CNames.h"
 #include "gcomp/Transforms/Derivatives.h"
@@ -41,6 +42,7 @@ Compilation::Compilation(CompileOptions given)
   context.appendDialectRegistry(registry);
   context.printOpOnDiagnostic(false);
   context.getDiagEngine().registerHandler([this](Diagnostic &diagnostic) {
+    noteEntry(diagnostic);
     progress.interrupt([&] { printDiagnostic(diagnostic, options.input); });
   });
   if (options.remarks)

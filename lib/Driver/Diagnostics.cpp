@@ -54,6 +54,14 @@ void printDiagnostic(const Diagnostic &diagnostic, StringRef input) {
     printDiagnostic(note, input);
 }
 
+std::string describeDiagnostic(const Diagnostic &diagnostic, StringRef input) {
+  std::string text =
+      describePlace(diagnostic.getLocation(), input) + ": " + diagnostic.str();
+  for (const Diagnostic &note : diagnostic.getNotes())
+    text += "\n" + describeDiagnostic(note, input);
+  return text;
+}
+
 ExitStatus report(llvm::Error error) {
   if (!error)
     return ExitStatus::Done;

@@ -13,6 +13,9 @@ namespace gcomp {
 /// Prints `place: error: message`, and the notes likewise. `input` stands in
 /// for a place that is not known.
 void printDiagnostic(const mlir::Diagnostic &diagnostic, llvm::StringRef input);
+/// The same as text, without the labels.
+std::string describeDiagnostic(const mlir::Diagnostic &diagnostic,
+                               llvm::StringRef input);
 
 /// Prints the error, unless that has happened, and says how to exit.
 ExitStatus report(llvm::Error error);

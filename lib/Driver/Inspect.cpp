@@ -14,6 +14,15 @@ namespace gcomp {
 using Tensor = ModelSummary::Tensor;
 using Counts = std::map<std::string, int64_t>;
 
+namespace {
+/// What came of taking the model through the stages that can refuse a graph.
+struct Verdict {
+  /// Why that could not be tried; empty if it was.
+  std::string obstacle;
+  std::vector<std::string> problems;
+};
+} // namespace
+
 /// `f32[batch,?,3]`.
 static std::string formatDeclaredType(const Tensor &tensor) {
   std::string element =
@@ -51,7 +60,7 @@ static std::vector<Tensor> listOutputs(const Model &model,
 }
 
 static void printText(const Model &model, const Interface &interface,
-                      raw_ostream &os) {
+                      const Verdict &verdict, raw_ostream &os) {
   auto printLine = [&](const Twine &line) {
     os << makePrintable(line.str()) << "\n";
   };
@@ -69,19 +78,38 @@ static void printText(const Model &model, const Interface &interface,
 
   const ModelSummary &summary = model.getSummary();
   printLine("format: " + model.getFormat());
-  printTensors("inputs", summary.inputs);
-  printTensors("outputs", listOutputs(model, interface));
+  if (summary.hasMain) {
+    printTensors("inputs", summary.inputs);
+    printTensors("outputs", listOutputs(model, interface));
+  }
+  // Once they are imported, they are listed below with all their types.
+  if (interface.entries.empty()) {
+    for (const ModelSummary::Export &entry : summary.exports) {
+      printTensors("inputs of " + entry.name, entry.inputs);
+      printTensors("outputs of " + entry.name, entry.outputs);
+    }
+  }
   printLine("named dimensions: " +
             (summary.dims.empty() ? "none" : join(summary.dims, ", ")));
   printLine("weights: " + Twine(summary.weightBytes) + " bytes");
   printCounts("ops", summary.opCounts);
-  printCounts("unsupported ops", summary.unsupportedOps);
+  // A supported op may still be used in a way that is not.
+  if (!summary.unsupportedOps.empty() ||
+      (verdict.obstacle.empty() && verdict.problems.empty()))
+    printCounts("unsupported ops", summary.unsupportedOps);
   for (const Interface::Entry &entry : interface.entries) {
     printLine("entry " + entry.name + ":");
     for (const Interface::Buffer &buffer : entry.buffers)
       printLine("  " + getRoleName(buffer.role) + " " + buffer.name + ": " +
                 graph::formatType(buffer.type));
   }
+  if (!verdict.obstacle.empty())
+    printLine("problems: not checked, as " + verdict.obstacle);
+  else
+    printLine(verdict.problems.empty() ? "problems: none found" : "problems:");
+  for (StringRef problem : verdict.problems)
+    for (StringRef line : split(problem, '\n'))
+      printLine("  " + line);
 }
 
 static std::string toUTF8(StringRef text) {
@@ -116,7 +144,8 @@ static json::Object describeCounts(const Counts &counts) {
   return object;
 }
 
-static void printJSON(const Compilation &compilation, raw_ostream &os) {
+static void printJSON(const Compilation &compilation, const Verdict &verdict,
+                      raw_ostream &os) {
   const ModelSummary &summary = compilation.getModel().getSummary();
   json::Object root{
       {"format", compilation.getModel().getFormat()},
@@ -126,7 +155,17 @@ static void printJSON(const Compilation &compilation, raw_ostream &os) {
       {"dims", json::Array(map_range(summary.dims, toUTF8))},
       {"weight_bytes", summary.weightBytes},
       {"ops", describeCounts(summary.opCounts)},
-      {"unsupported_ops", describeCounts(summary.unsupportedOps)}};
+      {"unsupported_ops", describeCounts(summary.unsupportedOps)},
+      {"problems", nullptr}};
+  if (verdict.obstacle.empty())
+    root["problems"] = json::Array(map_range(verdict.problems, toUTF8));
+  if (!summary.exports.empty())
+    root["exports"] = json::Array(map_range(
+        summary.exports, [](const ModelSummary::Export &entry) -> json::Value {
+          return json::Object{{"name", toUTF8(entry.name)},
+                              {"inputs", describeTensors(entry.inputs)},
+                              {"outputs", describeTensors(entry.outputs)}};
+        }));
   if (!compilation.getInterface().entries.empty()) {
     json::Value info = cantFail(json::parse(
         formatModelInfo(compilation.getInterface(), compilation.getTarget())));
@@ -142,26 +181,46 @@ static bool changesSignature(const CompileOptions &options) {
            options.grads.empty() && options.jacobians.empty());
 }
 
+/// Fails only if flags ask for the entries, and the model does not import.
+static Error judge(Compilation &compilation, const CompileOptions &options,
+                   Verdict &verdict) {
+  bool mustImport = changesSignature(options);
+  mlir::ScopedDiagnosticHandler collect(
+      compilation.getContext(), [&](mlir::Diagnostic &diagnostic) {
+        if (diagnostic.getSeverity() != mlir::DiagnosticSeverity::Error)
+          return failure();
+        verdict.problems.push_back(
+            describeDiagnostic(diagnostic, options.input));
+        return success(!mustImport);
+      });
+  Error error = compilation.import();
+  if (!error) {
+    mustImport = false;
+    error = compilation.runStages(Stage::Graph);
+  }
+  if (error.isA<UsageError>())
+    verdict.obstacle = toStringWithoutConsuming(error);
+  else if (error && verdict.problems.empty())
+    verdict.problems.push_back(toStringWithoutConsuming(error));
+  if (mustImport)
+    return error;
+  consumeError(std::move(error));
+  return Error::success();
+}
+
 static Error inspect(const CompileOptions &options, bool asJSON) {
   Compilation compilation(options);
   if (Error error = compilation.open())
     return error;
   // What the file declares is worth showing even if it does not import.
-  Error error =
-      changesSignature(options) ? compilation.import() : Error::success();
-  if (!changesSignature(options) &&
-      any_of(compilation.getModel().getSummary().outputs,
-             [](const Tensor &output) { return !output.shape; })) {
-    // Only to infer the outputs' types, which open dimensions may prevent.
-    mlir::ScopedDiagnosticHandler quiet(compilation.getContext(),
-                                        [](mlir::Diagnostic &) {});
-    consumeError(compilation.import());
-  }
+  Verdict verdict;
+  Error error = judge(compilation, options, verdict);
   compilation.endProgress();
   if (asJSON)
-    printJSON(compilation, outs());
+    printJSON(compilation, verdict, outs());
   else
-    printText(compilation.getModel(), compilation.getInterface(), outs());
+    printText(compilation.getModel(), compilation.getInterface(), verdict,
+              outs());
   return error;
 }
 

@@ -2,6 +2,8 @@
 
 #include "gcomp/Support/Suggest.h"
 
+#include "llvm/ADT/StringExtras.h"
+
 #include <algorithm>
 
 using namespace llvm;
@@ -33,3 +35,12 @@ std::string Suggestion::str() const {
 }
 
 } // namespace gcomp
+
+std::string gcomp::formatFlag(llvm::StringRef flag, llvm::StringRef value) {
+  if (llvm::all_of(value, [](char c) {
+        return llvm::isAlnum(c) || llvm::StringRef("_.,=:/-").contains(c);
+      }))
+    return (flag + " " + value).str();
+  return (flag + " '" + llvm::join(llvm::split(value, '\''), "'\\''") + "'")
+      .str();
+}

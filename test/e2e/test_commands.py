@@ -142,6 +142,7 @@ def test_inspect():
         "weight_bytes": 36,
         "ops": {"add": 1, "constant": 2, "matmul": 1, "relu": 1},
         "unsupported_ops": {},
+        "problems": None,
     }
     text = gcomp("inspect", MLP[0], "--dim", "batch=7").stdout
     assert "x: f32[batch,2]" in text and "output y: f32[7,3]" in text

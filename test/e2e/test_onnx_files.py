@@ -177,7 +177,7 @@ def test_a_shape_that_depends_on_data_names_its_cures(build, tmp_path):
     assert refusal(path) == (
         "model.onnx: node 'view' (Reshape): error: the shape of its result depends on "
         "data: 'sizes' is computed from the input 'size'; add --const size=FILE.npy, "
-        "or leave this node out with --output\n"
+        "or compile the part before 'view' with --output a --output sizes\n"
     )
     np.save(tmp_path / "size.npy", i64(-3, 2))
     model = build(path, "--const", f"size={tmp_path}/size.npy")

@@ -46,7 +46,16 @@ struct ModelSummary {
     bool hasDefault = false;
   };
 
+  struct Export {
+    std::string name;
+    std::vector<Tensor> inputs, outputs;
+  };
+
+  /// Those of `main`, which a file with exports need not have.
   std::vector<Tensor> inputs, outputs;
+  bool hasMain = true;
+  /// The other entries that the file itself has.
+  std::vector<Export> exports;
   /// Every named dimension, those of other functions included.
   std::set<std::string> dims;
   /// The values that --output may name.

@@ -32,6 +32,9 @@ std::string suggest(llvm::StringRef wrong, const Names &known) {
   return suggestion.str();
 }
 
+/// `FLAG VALUE`, quoted so that it can be pasted into a shell.
+std::string formatFlag(llvm::StringRef flag, llvm::StringRef value);
+
 } // namespace gcomp
 
 #endif // GCOMP_SUPPORT_SUGGEST_H

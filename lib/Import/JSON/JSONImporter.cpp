@@ -315,6 +315,22 @@ int64_t JSONImporter::countWeightBytes() const {
   return bytes;
 }
 
+static ModelSummary::Export describeEntry(MLIRContext *context,
+                                          const Function &function) {
+  ModelSummary::Export entry{function.name.str(), {}, {}};
+  for (const Parameter &input : function.body.inputs) {
+    Dims dims;
+    auto tensor =
+        dyn_cast<RankedTensorType>(describeType(context, *input.type, dims));
+    entry.inputs.push_back({input.name.str(),
+                            tensor ? tensor.getElementType() : Type(),
+                            tensor ? dims : Dims()});
+  }
+  for (const Result &result : function.body.outputs)
+    entry.outputs.push_back({result.name.str(), {}, std::nullopt});
+  return entry;
+}
+
 ModelSummary JSONImporter::summarize() {
   ModelSummary summary;
   summary.weightBytes = countWeightBytes();
@@ -323,27 +339,24 @@ ModelSummary JSONImporter::summarize() {
     addDims(all, summary.dims);
     walk(all,
          [&](const Node &node) { ++summary.opCounts[node.spec->name.str()]; });
+    if (function.isEntry && function.name != "main")
+      summary.exports.push_back(describeEntry(context, function));
   }
-  if (syntax.main == none)
+  summary.hasMain = syntax.main != none;
+  if (!summary.hasMain)
     return summary;
 
   const Function &main = syntax.functions[syntax.main];
-  for (const Parameter &input : main.body.inputs) {
-    Dims dims;
-    auto tensor =
-        dyn_cast<RankedTensorType>(describeType(context, *input.type, dims));
-    summary.inputs.push_back({input.name.str(),
-                              tensor ? tensor.getElementType() : Type(),
-                              tensor ? dims : Dims()});
+  ModelSummary::Export entry = describeEntry(context, main);
+  summary.inputs = std::move(entry.inputs);
+  summary.outputs = std::move(entry.outputs);
+  for (const Parameter &input : main.body.inputs)
     summary.values.emplace(input.name);
-  }
   for (const Node &node : main.body.nodes)
     for (int32_t i = 0; i < node.outputCount; ++i)
       summary.values.emplace(main.valueNames[node.firstOutput + i]);
-  for (const Result &result : main.body.outputs) {
-    summary.outputs.push_back({result.name.str(), {}, std::nullopt});
+  for (const Result &result : main.body.outputs)
     summary.values.emplace(result.name);
-  }
   return summary;
 }
 

@@ -33,6 +33,7 @@ private:
   Error fail(const Twine &reason) const {
     return usageError(current + ": " + reason);
   }
+  Error failWithoutMain() const;
   Error unknown(Half half, StringRef name) const;
   Expected<Pair> split(StringRef text, StringRef form, Half left,
                        Half right) const;
@@ -96,6 +97,14 @@ FlagParser::FlagParser(mlir::MLIRContext *context, const ModelSummary &model,
 const Tensor &FlagParser::getInput(StringRef name) const {
   return *find_if(model.inputs,
                   [&](const Tensor &input) { return input.name == name; });
+}
+
+Error FlagParser::failWithoutMain() const {
+  auto names = map_range(model.exports, [](const ModelSummary::Export &entry) {
+    return entry.name;
+  });
+  return fail("this needs a function called 'main', and the file has only '" +
+              join(names, "', '") + "'");
 }
 
 Error FlagParser::unknown(Half half, StringRef name) const {
@@ -321,6 +330,8 @@ Expected<Flags> FlagParser::parse(const LoadOptions &options) {
            {"--jacobian", options.jacobians, &FlagParser::parseJacobian}}) {
     for (const std::string &text : flag.uses) {
       current = (flag.name + " " + text).str();
+      if (!model.hasMain && flag.name != "--dim")
+        return failWithoutMain();
       if (Error error = (this->*flag.parse)(text))
         return error;
     }

@@ -6,6 +6,7 @@
 
 #include "gcomp/Dialect/Graph/GraphDialect.h"
 #include "gcomp/Import/Names.h"
+#include "gcomp/Support/Locations.h"
 
 #include "mlir/IR/Builders.h"
 #include "mlir/IR/Verifier.h"
@@ -171,13 +172,43 @@ static Expected<OwningOpRef<ModuleOp>> importOnce(Importer &importer,
   if (!module || failed(verify(*module)) || failed(checkEntries(*module)))
     return reportedError();
   auto main = module->lookupSymbol<func::FuncOp>("main");
-  if (!main && !flags.entries.empty())
-    return usageError("--entry needs a function called 'main'");
   for (const Flags::State &state : flags.states)
     if (Error error = applyState(main, state))
       return error;
   if (Error error = applyGradients(main, flags, options))
     return error;
+  return module;
+}
+
+static std::string describeEntry(const Flags::Entry &entry) {
+  SmallVector<std::string> sizes;
+  for (const auto &[name, size] : entry.dims)
+    sizes.push_back(name + "=" + std::to_string(size));
+  return "in the entry '" + entry.name + "', where " + llvm::join(sizes, ", ");
+}
+
+static Error nameEntry(Error error, const Flags::Entry &entry) {
+  return handleErrors(std::move(error), [&](const UsageError &usage) {
+    return usageError(describeEntry(entry) + ": " + usage.message());
+  });
+}
+
+/// As importOnce(), and all errors name `entry`, those of later passes too.
+static Expected<OwningOpRef<ModuleOp>>
+importEntry(MLIRContext *context, Importer &importer, const Flags::Entry &entry,
+            const Sizes &sizes, const Flags &flags,
+            const LoadOptions &options) {
+  std::string words = describeEntry(entry);
+  ScopedDiagnosticHandler handler(context, [&](Diagnostic &diagnostic) {
+    noteEntry(diagnostic, words);
+    return failure();
+  });
+  Expected<OwningOpRef<ModuleOp>> module =
+      importOnce(importer, sizes, flags, options);
+  if (!module)
+    return nameEntry(module.takeError(), entry);
+  for (auto function : (*module)->getOps<func::FuncOp>())
+    markEntry(function, words);
   return module;
 }
 
@@ -247,37 +278,35 @@ Expected<OwningOpRef<ModuleOp>> Model::load(const LoadOptions &options) {
     return flags.takeError();
 
   // Every flag is checked before the first import, which may be slow.
-  std::vector<std::pair<StringRef, Sizes>> imports;
+  std::vector<Sizes> entrySizes;
   Expected<Sizes> base = resolveSizes(*importer, summary, *flags, {});
   if (!base)
     return base.takeError();
-  if (base->missingFlags.empty())
-    imports.emplace_back("main", *base);
-  else if (flags->entries.empty())
+  if (!base->missingFlags.empty() && flags->entries.empty())
     return reportOpenSizes("the model", *base);
   for (const Flags::Entry &entry : flags->entries) {
     Expected<Sizes> sizes =
         resolveSizes(*importer, summary, *flags, entry.dims);
     if (!sizes)
-      return sizes.takeError();
+      return nameEntry(sizes.takeError(), entry);
     if (!sizes->missingFlags.empty())
       return reportOpenSizes("the entry '" + entry.name + "'", *sizes);
-    imports.emplace_back(entry.name, *sizes);
+    entrySizes.push_back(*sizes);
   }
 
   OwningOpRef<ModuleOp> whole;
-  for (const auto &[name, sizes] : imports) {
+  if (base->missingFlags.empty())
+    if (Error error =
+            importOnce(*importer, *base, *flags, options).moveInto(whole))
+      return error;
+  for (auto [entry, sizes] : llvm::zip_equal(flags->entries, entrySizes)) {
     Expected<OwningOpRef<ModuleOp>> part =
-        importOnce(*importer, sizes, *flags, options);
+        importEntry(context, *importer, entry, sizes, *flags, options);
     if (!part)
       return part.takeError();
-    if (name == "main") {
-      whole = std::move(*part);
-      continue;
-    }
     if (!whole)
       whole = ModuleOp::create(part->get().getLoc());
-    if (Error error = addEntry(*whole, **part, name))
+    if (Error error = addEntry(*whole, **part, entry.name))
       return error;
   }
   if (!options.keepNames)

@@ -2,6 +2,8 @@
 
 #include "Sizes.h"
 
+#include "gcomp/Support/Suggest.h"
+
 #include "llvm/ADT/StringExtras.h"
 
 using namespace llvm;
@@ -19,15 +21,6 @@ static std::optional<ArrayRef<int64_t>> givenShape(const ImportOptions &options,
       found != options.constants.end())
     return found->second.getShape();
   return std::nullopt;
-}
-
-/// A flag that can be pasted into a shell.
-static std::string formatFlag(StringRef flag, const std::string &value) {
-  if (all_of(value, [](char c) {
-        return isAlnum(c) || StringRef("_.,=:/-").contains(c);
-      }))
-    return (flag + " " + value).str();
-  return (flag + " '" + join(split(value, '\''), "'\\''") + "'").str();
 }
 
 static std::string formatShapeFlag(const Tensor &input) {

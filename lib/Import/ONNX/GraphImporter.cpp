@@ -7,8 +7,8 @@
 
 #include "GraphImporter.h"
 
+#include "Advice.h"
 #include "OpTable.h"
-#include "RandomState.h"
 #include "Weights.h"
 #include "gcomp/Support/Limits.h"
 #include "gcomp/Support/Suggest.h"
@@ -73,37 +73,7 @@ llvm::Expected<HostTensor> GraphImporter::load(const StoredTensor &tensor) {
 Block *GraphImporter::createScratchBlock() { return &scratch.emplaceBlock(); }
 
 std::string GraphImporter::explainUnknown(Value value) {
-  constexpr size_t maxInputsNamed = 4;
-  SmallVector<std::string> inputs;
-  SetVector<Value> reached;
-  reached.insert(value);
-  for (size_t i = 0; i < reached.size(); ++i) {
-    if (Operation *op = reached[i].getDefiningOp()) {
-      if (isRandomRange(op))
-        return "is drawn at random; leave this node out with --output";
-      op->walk([&](Operation *inner) {
-        reached.insert_range(inner->getOperands());
-      });
-      continue;
-    }
-    auto argument = cast<BlockArgument>(reached[i]);
-    auto main =
-        dyn_cast_or_null<func::FuncOp>(argument.getOwner()->getParentOp());
-    if (main && inputs.size() < maxInputsNamed)
-      inputs.push_back(
-          main.getArgAttrOfType<StringAttr>(argument.getArgNumber(), nameAttr)
-              .str());
-  }
-  constexpr StringLiteral cut = "leave this node out with --output";
-  if (inputs.empty())
-    return ("comes from a loop, or from ops that fail or are too large to run "
-            "at compile time; " +
-            cut)
-        .str();
-  return ("is computed from the input" + Twine(inputs.size() > 1 ? "s" : "") +
-          " '" + llvm::join(inputs, "', '") + "'; add --const " +
-          llvm::join(inputs, "=FILE.npy --const ") + "=FILE.npy, or " + cut)
-      .str();
+  return onnx::explainUnknown(value, model.graph, *outermostNode);
 }
 
 static void checkAgainstEntry(NodeBuilder &n, const OpEntry &entry) {
@@ -169,6 +139,8 @@ void GraphImporter::callFunction(NodeBuilder &n, const Function &function) {
 
 LogicalResult GraphImporter::importNode(const OpBuilder &builder,
                                         const Node &node, Scope &scope) {
+  if (depth == 1)
+    outermostNode = &node;
   NodeBuilder n(builder, *this, scope, node);
   if (const OpEntry *entry = findOp(node.op, scope.opset)) {
     checkAgainstEntry(n, *entry);

@@ -90,6 +90,8 @@ private:
   mlir::DiagnosticEngine::HandlerID handler;
   Budget budget;
   int64_t depth = 0;
+  /// The node of the main graph that is being imported.
+  const Node *outermostNode = nullptr;
 };
 
 } // namespace gcomp::onnx

@@ -2,6 +2,7 @@
 
 #include "Survey.h"
 
+#include "Advice.h"
 #include "OpTable.h"
 #include "gcomp/Support/Limits.h"
 
@@ -29,6 +30,8 @@ Survey::Extent Survey::visit(const Graph &graph, ArrayRef<std::string> roots,
     if (!fault.empty())
       break;
     Extent part = visit(*node, opset);
+    if (depth == 1 && !firstUnsupported && !unsupported.empty())
+      firstUnsupported = node;
     total.nodes = std::min(total.nodes + part.nodes, limits::maxNodes + 1);
     total.needsUnsupported |= part.needsUnsupported;
   }
@@ -100,8 +103,8 @@ void Survey::reportUnsupported(Location file) const {
     error << "\n  " << op << " (" << entry.count
           << (entry.count == 1 ? " node, '" : " nodes, the first '")
           << entry.firstNode << "'): " << entry.reason;
-  error << "\nto compile the part of the model before them, name its last "
-           "values with --output";
+  if (std::string cut = adviseCut(model.graph, *firstUnsupported); !cut.empty())
+    error << "\nyou can " << cut;
 }
 
 } // namespace gcomp::onnx

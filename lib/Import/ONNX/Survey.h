@@ -41,6 +41,8 @@ private:
 
   const Model &model;
   std::map<std::string, Unsupported> unsupported;
+  /// The first node of the main graph that is or holds one of those.
+  const Node *firstUnsupported = nullptr;
   llvm::StringMap<Extent> functionExtents;
   std::vector<llvm::StringRef> callStack;
   int64_t depth = 0;

@@ -60,6 +60,15 @@ static ModelSummary::Tensor describe(StringRef name, Type type) {
   return {name.str(), tensor.getElementType(), dims};
 }
 
+static ModelSummary::Export describeEntry(func::FuncOp function) {
+  ModelSummary::Export entry{function.getName().str(), {}, {}};
+  for (Value input : function.getArguments())
+    entry.inputs.push_back(describe(getValueName(input), input.getType()));
+  for (auto [i, type] : llvm::enumerate(function.getResultTypes()))
+    entry.outputs.push_back(describe(getResultName(function, i), type));
+  return entry;
+}
+
 ModelSummary TextImporter::summarize() {
   ModelSummary summary;
   parsed->walk([&](Operation *op) {
@@ -71,12 +80,15 @@ ModelSummary TextImporter::summarize() {
       summary.weightBytes += graph::tensorBytes(constant.getType());
   });
   auto main = parsed->lookupSymbol<func::FuncOp>("main");
+  for (auto function : parsed->getOps<func::FuncOp>())
+    if (function.isPublic() && function != main)
+      summary.exports.push_back(describeEntry(function));
+  summary.hasMain = main != nullptr;
   if (!main)
     return summary;
-  for (Value input : main.getArguments())
-    summary.inputs.push_back(describe(getValueName(input), input.getType()));
-  for (auto [i, type] : llvm::enumerate(main.getResultTypes()))
-    summary.outputs.push_back(describe(getResultName(main, i), type));
+  ModelSummary::Export signature = describeEntry(main);
+  summary.inputs = std::move(signature.inputs);
+  summary.outputs = std::move(signature.outputs);
   for (const auto &entry : findNamedValues(main))
     summary.values.emplace(entry.getKey());
   return summary;

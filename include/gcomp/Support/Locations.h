@@ -1,0 +1,20 @@
+//===- Locations.h - What a location says -----------------------*- C++ -*-===//
+
+#ifndef GCOMP_SUPPORT_LOCATIONS_H
+#define GCOMP_SUPPORT_LOCATIONS_H
+
+#include "mlir/IR/Diagnostics.h"
+
+namespace gcomp {
+
+/// Each --entry imports the same nodes again. This marks the locations of the
+/// ops in `root` with the words that tell which entry they belong to.
+void markEntry(mlir::Operation *root, llvm::StringRef words);
+/// Adds `words` as a note, if `diagnostic` is an error or a warning.
+void noteEntry(mlir::Diagnostic &diagnostic, llvm::StringRef words);
+/// The same with the words that its location is marked with, if any.
+void noteEntry(mlir::Diagnostic &diagnostic);
+
+} // namespace gcomp
+
+#endif // GCOMP_SUPPORT_LOCATIONS_H
