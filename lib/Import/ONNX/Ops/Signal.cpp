@@ -1,112 +1,15 @@
 //===- Signal.cpp - Fourier transforms, windows and mel filters -----------===//
 
 #include "../OpTable.h"
-#include "Idioms.h"
+#include "Fourier.h"
 
-#include <array>
-#include <cmath>
-#include <cstring>
 #include <numbers>
+#include <numeric>
 
 using namespace mlir;
 using namespace gcomp::graph;
 
 namespace gcomp::onnx {
-
-/// A transform is a product with a matrix of up to (2 * length)^2 elements,
-/// which is 256 MB at this length. Audio front ends use 400 to 2048.
-constexpr int64_t maxTransformLength = 4096;
-
-/// The cosine and sine of `k / length` of a turn, exact at the quarters.
-static std::pair<double, double> getTurn(int64_t k, int64_t length) {
-  int64_t quarters = 4 * k / length;
-  double angle = std::numbers::pi / 2 *
-                 static_cast<double>((4 * k) - (quarters * length)) /
-                 static_cast<double>(length);
-  std::pair<double, double> turn = {std::cos(angle), std::sin(angle)};
-  for (int64_t i = 0; i < quarters; ++i)
-    turn = {-turn.second, turn.first};
-  return turn;
-}
-
-namespace {
-/// Parts are 1 for real numbers, and 2 for complex ones.
-struct Transform {
-  int64_t length;
-  bool inverse, onesided;
-
-  int64_t countResults() const {
-    return onesided && !inverse ? (length / 2) + 1 : length;
-  }
-  int64_t countResultParts() const { return onesided && inverse ? 1 : 2; }
-  /// How many elements of the input count.
-  int64_t countInputs() const {
-    return onesided && inverse ? (length / 2) + 1 : length;
-  }
-  /// The factor of input `j`. Half a spectrum stands for its mirror image too.
-  double getWeight(int64_t j) const {
-    if (!inverse)
-      return 1;
-    bool mirrored = onesided && j > 0 && 2 * j < length;
-    return (mirrored ? 2 : 1) / static_cast<double>(length);
-  }
-};
-} // namespace
-
-/// `[inputs * parts, results * result parts]`, of f32 or f64.
-static HostTensor getMatrix(const Transform &transform, int64_t inputs,
-                            int64_t parts, Type element) {
-  SmallVector<std::pair<double, double>> turns;
-  for (int64_t k = 0; k < transform.length; ++k)
-    turns.push_back(getTurn(k, transform.length));
-  int64_t results = transform.countResults();
-  int64_t resultParts = transform.countResultParts();
-  auto type =
-      RankedTensorType::get({inputs * parts, results * resultParts}, element);
-  int64_t width = elementBytes(element);
-  return HostTensor::create(type, [&](MutableArrayRef<char> bytes) {
-    char *next = bytes.data();
-    for (int64_t row = 0; row < inputs * parts; ++row) {
-      int64_t j = row / parts;
-      for (int64_t k = 0; k < results; ++k) {
-        auto [cos, sin] = turns[j * k % transform.length];
-        sin = transform.inverse ? sin : -sin;
-        std::array<double, 2> factor = {cos, sin};
-        if (row % parts == 1)
-          factor = {-sin, cos};
-        for (int64_t part = 0; part < resultParts; ++part, next += width) {
-          uint64_t bits =
-              encodeFloat(element, factor[part] * transform.getWeight(j));
-          std::memcpy(next, &bits, width);
-        }
-      }
-    }
-  });
-}
-
-/// Transforms `x`, which is `[..., signal, parts]`.
-static Value applyTransform(NodeBuilder &n, Value x,
-                            const Transform &transform) {
-  if (!n.expectFloats(x) ||
-      !n.expect(transform.length >= 1 && transform.length <= maxTransformLength,
-                "a length from 1 to " + Twine(maxTransformLength) + ", found " +
-                    Twine(transform.length)))
-    return x;
-  Ints outer = shapeOf(x).drop_back(2);
-  int64_t parts = shapeOf(x).back();
-  int64_t inputs =
-      std::min(shapeOf(x).drop_back().back(), transform.countInputs());
-  if (!n.expect(parts == 1 || parts == 2,
-                "a last axis of size 1 or 2, found " + Twine(parts)))
-    return x;
-  Value rows = n.reshape(n.sliceAxis(x, -2, 0, inputs),
-                         {product(outer), inputs * parts});
-  Value y = n.matmul(
-      rows, n.constant(getMatrix(transform, inputs, parts, elementOf(x))));
-  return n.reshape(
-      y,
-      join({outer, {transform.countResults(), transform.countResultParts()}}));
-}
 
 static void convertDFT(NodeBuilder &n) {
   n.widen();
@@ -146,8 +49,15 @@ static void convertSTFT(NodeBuilder &n) {
                                        Twine(samples) + " samples, found " +
                                        Twine(length)))
     return;
-  Value starts = n.mul(n.iota({((samples - length) / step) + 1, 1}), step);
-  Value frames = n.gather(x, n.add(starts, n.iota({length})), 1);
+  // Frames are gathered in the longest runs that all of them are made of.
+  int64_t count = ((samples - length) / step) + 1;
+  int64_t run = count == 1 ? length : std::gcd(step, length);
+  Value runs = reshapeAxes(n, n.sliceAxis(x, 1, 0, samples / run * run), 1, 2,
+                           {samples / run, run});
+  Value starts = n.mul(n.iota({count, 1}), step / run);
+  Value frames =
+      reshapeAxes(n, n.gather(runs, n.add(starts, n.iota({length / run})), 1),
+                  2, 4, {length});
   if (n.has(Taper) && n.expectShape(n.input(Taper), "a window", {length}))
     frames = n.mul(frames, unsqueeze(n, n.input(Taper), 1));
   n.yield(
@@ -222,7 +132,7 @@ OpFamily getSignalOps() {
   static const OpEntry ops[] = {
       {"BlackmanWindow", 17, 1, convertBlackmanWindow, window, size},
       {"DFT", 17, 3, convertDFT, "axis inverse onesided",
-       "Known: `dft_length`, `axis`. A matrix product, of length up to 4096."},
+       "Known: `dft_length`, `axis`. A length of up to 4,194,304."},
       {"HammingWindow", 17, 1, convertHammingWindow,
        "alpha beta output_datatype periodic", size},
       {"HannWindow", 17, 1, convertHannWindow, window, size},
