@@ -225,10 +225,16 @@ static void convertResize(NodeBuilder &n) {
     x = n.cast(x, elementBytes(own) > 2 && !own.isF32() ? Type(n.getF64Type())
                                                         : n.getF32Type());
 
-  // The last axis goes first: its gathers are the slow ones, and a tensor that
-  // grows is still small then.
+  // Gathers along the last axis are the slow ones, so it goes when the tensor
+  // is smallest: after the axes that shrink, and before those that grow.
+  llvm::sort(axes, [](const ResizedAxis &a, const ResizedAxis &b) {
+    auto turnOf = [](const ResizedAxis &r) {
+      return r.to < r.from ? std::pair(0, r.axis) : std::pair(1, -r.axis);
+    };
+    return turnOf(a) < turnOf(b);
+  });
   Value inside = n.scalar(n.getI1Type(), 1);
-  for (const ResizedAxis &r : llvm::reverse(axes)) {
+  for (const ResizedAxis &r : axes) {
     if (!n.expect(r.from > 0 || r.to == 0, "elements to resize"))
       return;
     if (r.to == 0)
