@@ -66,3 +66,16 @@ def test_check_notices_an_op_that_is_not_folded_yet(build):
         build(g, "--print-after", "lift-closures").stderr.split("return")[0]
     )
     assert "graph.neg" in found
+
+
+def test_an_adapter_is_merged_into_its_weights(build):
+    """The product is larger than its operands, and its tiles have tails."""
+    random = np.random.default_rng(0)
+    shapes = [(3, 701), (701, 683), (701, 300), (300, 683)]
+    x, w, a, b = (random.integers(-3, 4, s).astype(np.float32) for s in shapes)
+    g = Graph()
+    adapter = g.matmul(g.constant(a), g.constant(b))
+    g.output(g.matmul(g.input("x", x), g.add(g.constant(w), adapter)))
+    model = build(g, "--print-after", "assign-layouts")
+    assert model.stderr.count("graph.matmul") == 1
+    np.testing.assert_array_equal(model(x)[0], x @ (w + a @ b))

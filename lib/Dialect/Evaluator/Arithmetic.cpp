@@ -2,8 +2,8 @@
 
 #include "Conversion.h"
 #include "Families.h"
-#include "LoopNest.h"
 
+#include "gcomp/Dialect/Graph/Evaluator.h"
 #include "gcomp/Dialect/Graph/TensorOps.h"
 
 #include "llvm/ADT/TypeSwitch.h"
@@ -17,7 +17,8 @@ using namespace mlir;
 
 namespace gcomp::graph {
 
-/// The multiplications of a matrix product that take about a tenth of a second.
+/// The multiplications of a matrix product that take at most a tenth of a
+/// second.
 constexpr double maxMultiplications = 1 << 27;
 /// The elements that a sort or a running sum handles in about as long.
 constexpr int64_t maxSerialElements = 1 << 21;
@@ -113,14 +114,6 @@ static HostTensor scan(ScalarOp combiner, const HostTensor &x, int64_t axis) {
   });
 }
 
-template <typename T>
-static std::vector<T> loadAll(const HostTensor &x) {
-  std::vector<T> values(x.size());
-  loadScalars(values.data(), Format(x.getElementType()),
-              dense(x).getBytes().data(), x.size());
-  return values;
-}
-
 static HostTensor argsort(ArgsortOp op, RankedTensorType type,
                           const HostTensor &x) {
   int64_t axis = resolveAxis(op.getAxis(), type.getRank());
@@ -152,56 +145,13 @@ static HostTensor argsort(ArgsortOp op, RankedTensorType type,
   return HostTensor::ofInts(type, result);
 }
 
-/// Adds the product of an `m` by `k` and a `k` by `n` matrix to `c`.
-template <typename T>
-static void multiplyInto(T *c, const T *a, const T *b, int64_t m, int64_t k,
-                         int64_t n) {
-  using Wrapping = std::conditional_t<std::is_integral_v<T>, uint64_t, T>;
-  for (int64_t i = 0; i < m; ++i)
-    for (int64_t p = 0; p < k; ++p)
-      for (int64_t j = 0; j < n; ++j)
-        c[i * n + j] += static_cast<Wrapping>(a[i * k + p]) * b[p * n + j];
-}
-
 static MaybeTensor matmul(RankedTensorType type, const HostTensor &a,
                           const HostTensor &b) {
-  ArrayRef<int64_t> matrixA = a.getShape().take_back(2);
-  ArrayRef<int64_t> matrixB = b.getShape().take_back(2);
-  int64_t m = product(matrixA.drop_back());
-  int64_t k = matrixA.back();
-  int64_t n = product(matrixB.drop_front());
-  if (k == 0)
-    return HostTensor::splat(type, 0);
-  if (static_cast<double>(type.getNumElements()) * static_cast<double>(k) >
+  if (static_cast<double>(type.getNumElements()) *
+          static_cast<double>(a.getShape().back()) >
       maxMultiplications)
     return std::nullopt;
-
-  ArrayRef<int64_t> batch =
-      type.getShape().drop_back(matrixA.size() + matrixB.size() - 2);
-  auto batchStrides = [&](const HostTensor &x, size_t matrixRank) {
-    Shape strides(batch.size(), 0);
-    Shape own = rowMajorStrides(x.getShape());
-    for (size_t i = 1; i + matrixRank <= own.size(); ++i)
-      if (size_t axis = own.size() - matrixRank - i; x.getShape()[axis] != 1)
-        strides[batch.size() - i] = own[axis];
-    return strides;
-  };
-  SmallVector<Loop> loops = makeLoops(batch, {batchStrides(a, matrixA.size()),
-                                              batchStrides(b, matrixB.size()),
-                                              rowMajorStrides(batch)});
-  Format format(type.getElementType());
-  return HostTensor::create(type, [&](MutableArrayRef<char> out) {
-    withComputeType(format, [&]<typename T>(T) {
-      std::vector<T> left = loadAll<T>(a);
-      std::vector<T> right = loadAll<T>(b);
-      std::vector<T> sums(type.getNumElements());
-      runLoops(loops, [&](const Loop::Offsets &at) {
-        multiplyInto(&sums[at[2] * m * n], &left[at[0]], &right[at[1]], m, k,
-                     n);
-      });
-      storeScalars(out.data(), format, sums.data(), std::ssize(sums));
-    });
-  });
+  return multiplyMatrices(type, a, b);
 }
 
 MaybeTensor evaluateArithmetic(Operation *op, RankedTensorType type,

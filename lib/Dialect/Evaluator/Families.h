@@ -3,6 +3,8 @@
 #ifndef GCOMP_LIB_DIALECT_EVALUATOR_FAMILIES_H
 #define GCOMP_LIB_DIALECT_EVALUATOR_FAMILIES_H
 
+#include "Conversion.h"
+
 #include "gcomp/Dialect/Graph/GraphDialect.h"
 #include "gcomp/Dialect/Graph/HostTensor.h"
 
@@ -22,6 +24,15 @@ HostTensor convert(const HostTensor &x, mlir::Type to);
 /// Any op but a conversion, with operands that broadcast to `type`.
 MaybeTensor mapScalar(ScalarOp op, mlir::RankedTensorType type,
                       Tensors operands);
+
+/// All elements of `x`, in the type that they are computed in.
+template <typename T>
+std::vector<T> loadAll(const HostTensor &x) {
+  std::vector<T> values(x.size());
+  loadScalars(values.data(), Format(x.getElementType()),
+              dense(x).getBytes().data(), x.size());
+  return values;
+}
 
 /// Whether storing a tensor of `type` is in proportion to `operands`.
 bool canAfford(mlir::RankedTensorType type, Tensors operands);

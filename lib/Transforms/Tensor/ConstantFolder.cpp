@@ -23,6 +23,9 @@ constexpr int64_t growthFactor = 5;
 constexpr int64_t growthAllowance = int64_t{1} << 27;
 constexpr int64_t workFactor = 64;
 constexpr int64_t workAllowance = int64_t{1} << 30;
+/// Work is counted in bytes moved. One takes as long as about this many of a
+/// product's multiplications.
+constexpr int64_t multiplicationsPerByte = 8;
 
 std::optional<double> getSplatValue(Value value) {
   std::optional<HostTensor> data = getConstant(value);
@@ -101,6 +104,22 @@ Value ConstantFolder::fold(GraphBuilder &b, Operation *op) {
     if (auto resource = resourceOf(op->getOperand(0).getDefiningOp()))
       return ConstantOp::create(
           b, DenseResourceElementsAttr::get(type, resource.getRawHandle()));
+
+  // A product is never computed inside its user, so its result takes up memory
+  // whether or not it is folded.
+  if (isa<MatmulOp>(op) && stored > 0) {
+    double total = static_cast<double>(type.getNumElements()) *
+                       static_cast<double>(operands[0].getShape().back()) /
+                       multiplicationsPerByte +
+                   static_cast<double>(work);
+    if (total > static_cast<double>(workLeft) || !hasRoomFor(type) ||
+        llvm::any_of(operands, [&](const HostTensor &x) {
+          return x.isSplat() && !hasRoomFor(x.getType());
+        }))
+      return nullptr;
+    workLeft -= static_cast<int64_t>(total);
+    return b.constant(multiplyMatrices(type, operands[0], operands[1]));
+  }
 
   bool staysSplat =
       stored == 0 && isa<ElementwiseOp, ReshapeOp, TransposeOp, BroadcastOp,

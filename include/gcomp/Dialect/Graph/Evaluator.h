@@ -15,6 +15,11 @@ namespace gcomp::graph {
 std::optional<HostTensor> evaluateOp(mlir::Operation *op,
                                      llvm::ArrayRef<HostTensor> operands);
 
+/// The result of `matmul`, which has `type` and is not empty, however much work
+/// that is.
+HostTensor multiplyMatrices(mlir::RankedTensorType type, const HostTensor &a,
+                            const HostTensor &b);
+
 /// Computes values that depend on constants alone, on demand and each once.
 /// The ops that it has seen must outlive it.
 class Evaluator {
