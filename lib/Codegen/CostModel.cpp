@@ -2,6 +2,8 @@
 
 #include "CostModel.h"
 
+#include "gcomp/Dialect/Graph/ScalarClass.h"
+
 #include "gcomp/Dialect/Graph/TensorOps.h"
 
 using namespace mlir;
@@ -28,7 +30,7 @@ int64_t elementwiseSlots(Operation *op) {
     return 0;
   ScalarOp kind = elementwise.getScalarOp();
   if (kind == ScalarOp::Pow || kind == ScalarOp::Rem ||
-      (kind >= ScalarOp::Exp && kind <= ScalarOp::Atanh))
+      classOf(kind) == ScalarClass::Elementary)
     return functionSlots;
   bool converts = isHalf(elementOf(op->getResult(0))) || kind == ScalarOp::Cast;
   return converts || kind == ScalarOp::Div || kind == ScalarOp::Sqrt

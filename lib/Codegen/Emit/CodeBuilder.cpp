@@ -151,17 +151,29 @@ Value CodeBuilder::mulAdd(Operand a, Operand b, Operand c) {
 Value CodeBuilder::compare(ScalarOp op, Operand a, Operand b, bool isUnsigned) {
   using F = arith::CmpFPredicate;
   using I = arith::CmpIPredicate;
-  constexpr std::array floats = {F::OEQ, F::UNE, F::OLT,
-                                 F::OLE, F::OGT, F::OGE};
-  constexpr std::array signeds = {I::eq, I::ne, I::slt, I::sle, I::sgt, I::sge};
-  constexpr std::array unsigneds = {I::eq,  I::ne,  I::ult,
-                                    I::ule, I::ugt, I::uge};
-  size_t which = static_cast<size_t>(op) - static_cast<size_t>(ScalarOp::Eq);
   Values v = unify({a, b});
-  if (isFloat(v[0]))
-    return arith::CmpFOp::create(builder, floats[which], v[0], v[1]);
-  return arith::CmpIOp::create(
-      builder, (isUnsigned ? unsigneds : signeds)[which], v[0], v[1]);
+  auto by = [&](F floats, I signeds, I unsigneds) -> Value {
+    if (isFloat(v[0]))
+      return arith::CmpFOp::create(builder, floats, v[0], v[1]);
+    return arith::CmpIOp::create(builder, isUnsigned ? unsigneds : signeds,
+                                 v[0], v[1]);
+  };
+  switch (op) {
+  case ScalarOp::Eq:
+    return by(F::OEQ, I::eq, I::eq);
+  case ScalarOp::Ne:
+    return by(F::UNE, I::ne, I::ne);
+  case ScalarOp::Lt:
+    return by(F::OLT, I::slt, I::ult);
+  case ScalarOp::Le:
+    return by(F::OLE, I::sle, I::ule);
+  case ScalarOp::Gt:
+    return by(F::OGT, I::sgt, I::ugt);
+  case ScalarOp::Ge:
+    return by(F::OGE, I::sge, I::uge);
+  default:
+    llvm_unreachable("not a comparison");
+  }
 }
 
 Value CodeBuilder::select(Value cond, Operand a, Operand b) {

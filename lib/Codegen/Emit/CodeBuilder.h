@@ -53,7 +53,7 @@ public:
   Value bitXor(Operand a, Operand b);
   Value shiftLeft(Operand a, Operand b);
   Value shiftRight(Operand a, Operand b, bool isUnsigned = true);
-  /// `op` is one of Eq to Ge. Only Ne holds for a NaN.
+  /// `op` is a comparison. Only Ne holds for a NaN.
   Value compare(graph::ScalarOp op, Operand a, Operand b,
                 bool isUnsigned = false);
   Value eq(Operand a, Operand b) { return compare(graph::ScalarOp::Eq, a, b); }

@@ -4,6 +4,8 @@
 
 #include "Conversion.h"
 
+#include "gcomp/Dialect/Graph/ScalarClass.h"
+
 #include <cmath>
 
 using namespace mlir;
@@ -147,10 +149,6 @@ static uint64_t integerResult(ScalarOp op, Format format, T a, T b) {
   default:
     llvm_unreachable("not a function of integers");
   }
-}
-
-static bool isComparison(ScalarOp op) {
-  return op >= ScalarOp::Eq && op <= ScalarOp::Ge;
 }
 
 template <typename T>

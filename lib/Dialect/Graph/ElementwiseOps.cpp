@@ -4,6 +4,8 @@
 
 #include "ShapeRule.h"
 
+#include "gcomp/Dialect/Graph/ScalarClass.h"
+
 #include "mlir/IR/Builders.h"
 
 #define GET_OP_CLASSES
@@ -55,7 +57,7 @@ LogicalResult inferElementwise(const ShapeRule &rule, ScalarOp op,
     shape = *joined;
   }
   Type element = to ? to : elementOf(data.front());
-  if (op >= ScalarOp::Eq && op <= ScalarOp::Ge)
+  if (isComparison(op))
     element = IntegerType::get(element.getContext(), 1);
   return rule.yield(shape, element);
 }

@@ -2,6 +2,8 @@
 
 #include "ShapeRule.h"
 
+#include "gcomp/Dialect/Graph/ScalarClass.h"
+
 using namespace mlir;
 
 namespace gcomp::graph {
@@ -27,41 +29,24 @@ LogicalResult ShapeRule::checkDomain(ScalarOp op, Value x) const {
   auto require = [&](bool holds, StringRef what) {
     return holds ? success() : fail("expects ", what, ", found ", describe(x));
   };
-  using enum ScalarOp;
-  switch (op) {
-  case Max:
-  case Min:
-  case Eq:
-  case Ne:
-  case Lt:
-  case Le:
-  case Gt:
-  case Ge:
-  case Select:
-  case Cast:
+  switch (classOf(op)) {
+  case ScalarClass::Extreme:
+  case ScalarClass::Comparison:
+  case ScalarClass::Selection:
     return success();
-  case Add:
-  case Sub:
-  case Mul:
-  case Div:
-  case Rem:
-  case Pow:
-  case Neg:
-  case Abs:
-  case Relu:
-  case Bitcast:
+  case ScalarClass::Conversion:
+    return require(op == ScalarOp::Cast || !isBool(element), "numbers");
+  case ScalarClass::Arithmetic:
     return require(!isBool(element), "numbers");
-  case And:
-  case Or:
-  case Xor:
-  case Not:
+  case ScalarClass::Logic:
     return require(!isFloat(element), "booleans or integers");
-  case ShiftLeft:
-  case ShiftRight:
+  case ScalarClass::Shift:
     return require(isInteger(element), "integers");
-  default:
+  case ScalarClass::Rounded:
+  case ScalarClass::Elementary:
     return require(isFloat(element), "floating-point numbers");
   }
+  llvm_unreachable("not a class of scalar ops");
 }
 
 LogicalResult ShapeRule::checkAxis(int64_t axis, Value x) const {
