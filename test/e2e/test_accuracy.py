@@ -1,7 +1,5 @@
 """The bounds of docs/accuracy.md. With `-s` the worst errors are printed."""
 
-import math
-
 import numpy as np
 import pytest
 from graphs import DTYPES, Graph
@@ -10,27 +8,46 @@ from harness import NM, execute
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")
 
 CHUNK = 2**18
+WIDE_CHUNK = 2**15
 
 
 def erf(x):
-    """NumPy has none. Outside these ends it is linear, or 1, to 17 digits."""
-    result = np.where(np.abs(x) < 1e-9, x * 2 / np.sqrt(np.pi), np.sign(x))
-    between = (np.abs(x) >= 1e-9) & (np.abs(x) < 6)
-    result[between] = np.fromiter(map(math.erf, x[between].tolist()), np.float64)
+    """NumPy has none. Outside these ends it is linear, or 1, to all digits."""
+    slope = 1 / np.sqrt(np.arctan(x.dtype.type(1)))
+    result = np.where(np.abs(x) < 1e-10, x * slope, np.sign(x))
+    between = (np.abs(x) >= 1e-10) & (np.abs(x) < 7)
+    x = x[between]
+    total = np.ones_like(x)
+    for k in range(160, 0, -1):
+        total = 1 + total * (2 * x * x) / (2 * k + 1)
+    result[between] = slope * x * np.exp(-x * x) * total
     return result
 
 
-# The function in f64, and the bound in units in the last place.
+def sigmoid(x):
+    return 1 / (1 + np.exp(-x))
+
+
+# The function, and the bounds for f32 and f64 in units in the last place.
 FUNCTIONS = {
-    "exp": (np.exp, 1.5),
-    "expm1": (np.expm1, 2),
-    "log": (np.log, 1),
-    "log1p": (np.log1p, 2.5),
-    "tanh": (np.tanh, 6),
-    "erf": (erf, 6),
-    "sin": (np.sin, 2),
-    "cos": (np.cos, 2),
-    "sigmoid": (lambda x: 1 / (1 + np.exp(-x)), 2.5),
+    "exp": (np.exp, 1.5, 1.5),
+    "expm1": (np.expm1, 2, 2.5),
+    "log": (np.log, 1, 1.5),
+    "log1p": (np.log1p, 2.5, 2.5),
+    "tanh": (np.tanh, 6, 3),
+    "erf": (erf, 6, 2),
+    "sigmoid": (sigmoid, 2.5, 2.5),
+    "sin": (np.sin, 2, 3),
+    "cos": (np.cos, 2, 3),
+    "tan": (np.tan, 4, 5),
+    "asin": (np.arcsin, 3, 3),
+    "acos": (np.arccos, 2, 2),
+    "atan": (np.arctan, 2, 3),
+    "sinh": (np.sinh, 2, 2),
+    "cosh": (np.cosh, 2, 2),
+    "asinh": (np.arcsinh, 4, 4),
+    "acosh": (np.arccosh, 4, 4),
+    "atanh": (np.arctanh, 4, 4),
 }
 
 # Zero, the ends of f32 and of its subnormals, the poles, where results overflow,
@@ -41,6 +58,15 @@ EDGES = np.float32(
         *(87.33655, 88.72284, 89, 103.2789, 103.97208, 104, 200, 17.32868, 20),
         *(3.92, 4.2, 9.01, 10, 0.5**0.5, 2**0.5, 1e6, 1.6e6),
         *(np.pi / 2 * np.array([1, 2, 3, 161, 322, 33433, 1018591])),
+        *(0.5, 2**25, 89.41599, 89.5),
+    ]
+)
+WIDE_EDGES = np.float64(
+    [
+        *(0, np.inf, np.nan, 2**-1074, 2**-1022, np.finfo(float).max, 2**-60, 2**-53),
+        *(708.3964185322641, 709.782712893384, 710, 710.4758600739439, 710.5),
+        *(745.1332191019411, 746, 0.5, 1, 6, 20, 40, 0.5**0.5, 2**0.5, 2**54, 1.6e6),
+        *(np.pi / 2 * np.array([1, 2, 3, 29, 161, 322, 33433, 204551, 1018591])),
     ]
 )
 
@@ -58,8 +84,9 @@ HARDEST = np.float32(
 
 def around(values, distance=8):
     """Both signs of `values`, and their neighbours."""
-    bits = values.view(np.int32)[:, None] + np.arange(-distance, distance + 1)
-    near = bits.astype(np.int32).view(np.float32).ravel()
+    whole = f"i{values.itemsize}"
+    bits = values.view(whole)[:, None] + np.arange(-distance, distance + 1)
+    near = bits.astype(whole).view(values.dtype).ravel()
     return np.concatenate([near, -near])
 
 
@@ -72,39 +99,98 @@ def sweep(stride):
         yield np.concatenate([edges, bits.view(np.float32)])
 
 
+def wide_sweep(stride):
+    """Chunks of the edges, any bit patterns, and magnitudes from 2^-6 to 2^21."""
+    edges, random = around(WIDE_EDGES), np.random.default_rng(0)
+    for _ in range(0, 2**29, WIDE_CHUNK * stride):
+        anything = random.integers(0, 2**64, WIDE_CHUNK // 8, np.uint64).view(float)
+        count = WIDE_CHUNK - len(edges) - len(anything)
+        powers = random.triangular(-6, -1, 21, count)
+        yield np.concatenate(
+            [edges, anything, random.choice([-1, 1], count) * 2**powers]
+        )
+
+
 def ulp_errors(got, exact):
-    """Infinite where a NaN or a sign is wrong. Infinity counts as 2^128."""
-    size = np.clip(np.abs(exact), 2.0**-126, 2.0**127)
-    ulp = np.ldexp(1.0, np.frexp(size)[1] - 24)
+    """Infinite where a NaN or a sign is wrong. Infinity counts as the next power."""
+    limits, two = np.finfo(got.dtype), exact.dtype.type(2)
+    size = np.clip(np.abs(exact), two**limits.minexp, two ** (limits.maxexp - 1))
+    ulp = np.ldexp(two, np.frexp(size)[1] - limits.nmant - 2)
     ours, theirs = (
-        np.clip(v, -(2.0**128), 2.0**128) for v in (got.astype(float), exact)
+        np.clip(v, -(two**limits.maxexp), two**limits.maxexp)
+        for v in (got.astype(exact.dtype), exact)
     )
     errors = np.abs(ours - theirs) / ulp
     errors[np.isnan(got) | (np.signbit(got) != np.signbit(exact))] = np.inf
     return np.where(np.isnan(exact), np.where(np.isnan(got), 0, np.inf), errors)
 
 
-def test_functions(build, target, request):
+@pytest.mark.parametrize("element", ["f32", "f64"])
+def test_functions(build, target, element, request):
+    single = element == "f32"
+    if not single and np.finfo(np.longdouble).nmant <= 52:
+        pytest.skip("needs a long double that is wider than f64")
     g = Graph()
-    x = g.input("x", f"f32[{CHUNK}]")
+    x = g.input("x", f"{element}[{CHUNK if single else WIDE_CHUNK}]")
     g.output(*(g.node(name, x) for name in FUNCTIONS))
     model = build(g, target=target)
 
     worst = dict.fromkeys(FUNCTIONS, (0.0, 0.0))
-    for x in sweep(request.config.getoption("--ulp-stride")):
-        wide = x.astype(np.float64)
-        special = (x == 0) | np.isinf(x) | (np.abs(x) == 200)
+    for x in (sweep if single else wide_sweep)(request.config.getoption("ulp_stride")):
+        wide = x.astype(np.float64 if single else np.longdouble)
+        special = (x == 0) | np.isinf(x) | (np.abs(x) == (200 if single else 746))
         for name, got in zip(FUNCTIONS, model(x), strict=True):
             exact = FUNCTIONS[name][0](wide)
             errors = ulp_errors(got, exact)
             worst[name] = max(worst[name], (errors.max(), x[errors.argmax()]))
-            limits = special & np.isin(
-                np.abs(exact.astype(np.float32)), [0, 0.5, 1, np.inf]
-            )
-            assert np.array_equal(got[limits], exact[limits].astype(np.float32)), name
+            rounded = exact.astype(x.dtype)
+            limits = special & np.isin(np.abs(rounded), [0, 0.5, 1, np.inf])
+            assert np.array_equal(got[limits], rounded[limits]), name
     for name, (error, at) in worst.items():
-        print(f"{target} {name}: {error:.2f} ulp at {at!s}")
-    assert {n: w for n, w in worst.items() if w[0] > FUNCTIONS[n][1]} == {}
+        print(f"{target} {element} {name}: {error:.2f} ulp at {at!s}")
+    column = 1 if single else 2
+    assert {n: w for n, w in worst.items() if w[0] > FUNCTIONS[n][column]} == {}
+
+
+def test_functions_of_two_operands(build, target):
+    random = np.random.default_rng(0)
+    special = np.float32([0, 1, 0.5, 2, 3, 2.5, 2**24 - 1, 2**24, 1e-45, 3e38, np.inf])
+    special = np.concatenate([special, -special, np.float32([np.nan])])
+    pairs = [
+        np.reshape(np.meshgrid(special, special), (2, -1)),
+        random.integers(0, 2**32, (2, 20000), np.uint32).view(np.float32),
+        random.integers(-12, 13, (2, 2000)),
+        random.normal(0, 8, (2, 20000)),
+        [random.normal(1, 1e-4, 20000), random.normal(0, 1e6, 20000)],
+        [random.normal(0, 1e6, 20000), random.normal(0, 1, 20000)],
+    ]
+    x, y = np.concatenate(pairs, axis=1).astype(np.float32)
+    g = Graph()
+    operands = g.input("x", x), g.input("y", y)
+    g.output(g.pow(*operands), g.rem(*operands))
+    power, rest = build(g, target=target)(x, y)
+    x, y = x.astype(float), y.astype(float)
+    assert ulp_errors(power, np.power(x, y)).max() <= 0.501
+    assert ulp_errors(rest, np.fmod(x, y)).max() == 0
+
+
+@pytest.mark.parametrize("element", ["i8", "u8", "i16", "u16", "i32", "u32"])
+def test_quotients_of_integers_are_exact(build, target, element):
+    """Multiples of the divisor, and their neighbours, are where rounding would show."""
+    limits, random = np.iinfo(DTYPES[element]), np.random.default_rng(0)
+    a, b = random.integers(limits.min, limits.max, (2, 4000), endpoint=True)
+    a[:2000:2], a[1:2000:2] = limits.min, limits.max
+    b >>= random.integers(0, limits.bits, b.size)
+    b[b == 0] = 1
+    a = np.concatenate([a, *(a // b * b + step for step in (-1, 0, 1))])
+    a, b = a.clip(limits.min, limits.max), np.tile(b, 4)
+    wanted = [(a - np.fmod(a, b)) // b, np.fmod(a, b)]
+    a, b = a.astype(limits.dtype), b.astype(limits.dtype)
+    g = Graph()
+    operands = g.input("a", a), g.input("b", b)
+    g.output(g.div(*operands), g.rem(*operands))
+    for got, exact in zip(build(g, target=target)(a, b), wanted, strict=True):
+        np.testing.assert_array_equal(got, exact.astype(limits.dtype))
 
 
 def rounding_cases(element, wide):

@@ -66,12 +66,15 @@ def test_vector_code_calls_no_library_function(tmp_path, target):
     g = Graph()
     x = g.input("x", "f32[5,19]")
     inline = "exp expm1 log log1p tanh erf sigmoid sqrt floor ceil round abs softmax"
-    g.output(*(g.node(name, x) for name in [*inline.split(), "sin", "cos"]))
+    inline += " asin acos atan sinh cosh asinh acosh atanh"
+    for y in (x, g.cast(x, to="f64")):
+        g.output(*(g.node(name, y) for name in [*inline.split(), "sin", "cos"]))
+    g.output(g.pow(x, x))
     g.output(g.matmul(x, weights(g, 19, 19)), g.reduce_max(x), g.cast(x, to="u64"))
     model = compile_object(tmp_path, g, target=target)
     undefined = set(execute(NM, "-uj", model).stdout.split())
-    # These two serve only huge arguments.
-    assert undefined - {"memcpy", "memmove", "memset"} == {"sinf", "cosf"}
+    # These serve only huge arguments.
+    assert undefined - {"memcpy", "memmove", "memset"} == {"sinf", "cosf", "sin", "cos"}
 
 
 # Each of these builds a graph, and gives the most f32 elements that its

@@ -107,6 +107,15 @@ static Value saturate(CodeBuilder &b, Value x, Type to) {
   bool noSign = isUnsigned(to);
   double limit = std::ldexp(
       1.0, static_cast<int>(type.getIntOrFloatBitWidth()) - (noSign ? 0 : 1));
+  if (type.getIntOrFloatBitWidth() < 32) {
+    // The ends are exact as floats, so two instructions clamp to them.
+    double low = noSign ? 0 : -limit;
+    if (!noSign)
+      x = b.select(b.eq(x, x), x, 0);
+    x = b.select(b.gt(x, low), x, low);
+    x = b.select(b.lt(x, limit - 1), x, limit - 1);
+    return b.convert(b.convert(x, b.intType(32)), type);
+  }
   auto end = [&](double side) {
     return b.fromBits(type, encodeFloat(to, side * INFINITY));
   };
@@ -116,6 +125,15 @@ static Value saturate(CodeBuilder &b, Value x, Type to) {
   return b.select(b.ne(x, x), 0, result);
 }
 
+/// Most CPUs convert to 64 bits one lane at a time, and most numbers need only
+/// 32.
+static Value saturateToI64(CodeBuilder &b, Value x, Type to) {
+  Value large = b.eq(b.lt(b.intrinsic("fabs", {x}), 0x1p31), 0);
+  return b.branch(
+      b.anyLane(large), [&] { return Values{saturate(b, x, to)}; },
+      [&] { return Values{b.convert(b.convert(x, b.intType(32)), to)}; })[0];
+}
+
 Value emitCast(CodeBuilder &b, Value x, Type from, Type to) {
   if (from == to)
     return x;
@@ -123,7 +141,9 @@ Value emitCast(CodeBuilder &b, Value x, Type from, Type to) {
   if (isBool(to))
     return b.ne(x, 0);
   if (isFloat(from) && !isFloat(to))
-    return saturate(b, x, to);
+    return to.isSignlessInteger(64) && CodeBuilder::lanesOf(x) > 1
+               ? saturateToI64(b, x, to)
+               : saturate(b, x, to);
   if (isHalf(to) && !from.isF32() && from.getIntOrFloatBitWidth() > 16) {
     if (from.isInteger(64))
       x = makeExactInF64(b, x, isUnsigned(from));

@@ -5,6 +5,8 @@
 #include "Emit/Conversions.h"
 #include "Emit/VectorMath.h"
 
+#include "gcomp/Dialect/Graph/ScalarClass.h"
+
 #include "mlir/IR/Matchers.h"
 
 using namespace mlir;
@@ -64,6 +66,8 @@ static Value emitRounding(CodeBuilder &b, ScalarOp op, Value x) {
 }
 
 Value ScalarEmitter::emitFloat(ScalarOp op, const Values &x) {
+  if (Value result = vectorMath ? emitVectorMath(b, op, x) : Value())
+    return result;
   switch (op) {
   case ScalarOp::Div:
     return b.div(x[0], x[1]);
@@ -83,11 +87,21 @@ Value ScalarEmitter::emitFloat(ScalarOp op, const Values &x) {
     return b.div(b.select(b.lt(x[0], 0), power, 1), b.add(power, 1));
   }
   default:
-    if (vectorMath && CodeBuilder::scalarTypeOf(x[0]).isF32())
-      if (Value result = emitVectorMath(b, op, x[0]))
-        return result;
     return b.callLibrary(stringifyScalarOp(op).lower(), x);
   }
+}
+
+/// No CPU divides vectors of integers. But a float with at least 8 more bits
+/// never rounds a quotient up to the next whole number.
+static Value divideLanes(CodeBuilder &b, Value a, Value by, bool isUnsigned) {
+  Type type = CodeBuilder::scalarTypeOf(a);
+  unsigned width = type.getIntOrFloatBitWidth();
+  if (width > 32 || CodeBuilder::lanesOf(by) == 1)
+    return b.div(a, by, isUnsigned);
+  Type real = width == 32 ? b.f64() : b.f32();
+  Value quotient =
+      b.div(b.convert(a, real, isUnsigned), b.convert(by, real, isUnsigned));
+  return b.convert(quotient, type, isUnsigned);
 }
 
 Value ScalarEmitter::emitDivision(ScalarOp op, Value a, Value by,
@@ -98,9 +112,12 @@ Value ScalarEmitter::emitDivision(ScalarOp op, Value a, Value by,
   // The CPU traps on 0, and on the lowest value over -1.
   Value negates = isUnsigned ? zero : b.eq(by, -1);
   Value safe = b.select(b.bitOr(zero, negates), 1, by);
+  Value quotient = matchPattern(by, m_Constant())
+                       ? b.div(a, safe, isUnsigned)
+                       : divideLanes(b, a, safe, isUnsigned);
   if (op == ScalarOp::Rem)
-    return b.rem(a, safe, isUnsigned);
-  return b.select(negates, b.neg(a), b.div(a, safe, isUnsigned));
+    return b.sub(a, b.mul(quotient, safe));
+  return b.select(negates, b.neg(a), quotient);
 }
 
 static Value emitIntegerPower(CodeBuilder &b, Value base, Value exponent,
@@ -181,7 +198,7 @@ Value ScalarEmitter::emit(ScalarOp op, Type element, Values operands) {
     return b.select(operands[0], operands[1], operands[2]);
   for (Value &operand : operands)
     operand = widenHalf(b, operand, element);
-  if (op >= ScalarOp::Eq && op <= ScalarOp::Ge)
+  if (isComparison(op))
     return b.compare(op, operands[0], operands[1], isUnsigned(element));
   return narrowHalf(b, emitShared(op, operands, isUnsigned(element)), element);
 }

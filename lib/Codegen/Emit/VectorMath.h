@@ -1,4 +1,4 @@
-//===- VectorMath.h - Elementary functions on f32 vectors -------*- C++ -*-===//
+//===- VectorMath.h - Elementary functions on vectors -----------*- C++ -*-===//
 
 #ifndef GCOMP_LIB_CODEGEN_EMIT_VECTORMATH_H
 #define GCOMP_LIB_CODEGEN_EMIT_VECTORMATH_H
@@ -7,9 +7,10 @@
 
 namespace gcomp {
 
-/// `op` on an f32 scalar or vector, in straight-line code. Null for a function
-/// that is left to the C library.
-mlir::Value emitVectorMath(CodeBuilder &b, graph::ScalarOp op, mlir::Value x);
+/// `op` on scalars or vectors of f32 or f64. Null for an op that has an
+/// instruction, or is left to the C library.
+mlir::Value emitVectorMath(CodeBuilder &b, graph::ScalarOp op,
+                           const Values &operands);
 
 } // namespace gcomp
 
