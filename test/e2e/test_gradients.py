@@ -1,5 +1,6 @@
 """Compiled derivatives against finite differences and closed forms."""
 
+import itertools
 import shutil
 
 import numpy as np
@@ -240,6 +241,42 @@ def test_grad_and_jacobian_flags(build, flags):
     assert list(found) == list(expected)
     for name, value in expected.items():
         np.testing.assert_allclose(found[name], value, 1e-5, 1e-5, err_msg=name)
+
+
+@pytest.mark.parametrize("flags", [[], ["-O0"]])
+def test_hessian_of_pair_distances(build, flags):
+    g = Graph()
+    pos = g.input("pos", "f64[3,2]")
+    gaps = g.sub(g.reshape(pos, shape=[3, 1, 2]), pos)
+    distances = g.sqrt(g.reduce_sum(g.mul(gaps, gaps), axes=[2]))
+    g.output(g.reduce_sum(distances, outputs="e"))
+    asked = ["--grad", "e=pos", "--jacobian", "de_dpos=pos"]
+    points = np.array([[0.0, 0], [3, 0], [0, 4]])
+    found = build(g, *asked, *flags).named(points)
+    assert list(found) == ["e", "de_dpos", "jde_dpos_dpos"]
+
+    hessian = np.zeros((3, 2, 3, 2))
+    for i, j in itertools.permutations(range(3), 2):
+        gap = points[i] - points[j]
+        block = 2 * (np.eye(2) - np.outer(gap, gap) / (gap @ gap)) / np.hypot(*gap)
+        hessian[i, :, i] += block
+        hessian[i, :, j] -= block
+    np.testing.assert_allclose(found["jde_dpos_dpos"], hessian, atol=1e-14)
+
+
+def test_derivatives_of_derivatives_of_an_unlisted_value(build):
+    g = Graph()
+    x = g.input("x", "f64[2]")
+    g.output(g.neg(g.pow(x, 4, outputs="h"), outputs="y"))
+    asked = ["--grad=h=x", "--grad=dh_dx=x", "--grad=y=x", "--grad=ddh_dx_dx=x"]
+    found = build(g, *asked).named([1, 2])
+    assert [(name, value.tolist()) for name, value in found.items()] == [
+        ("y", [-1, -16]),
+        ("dh_dx", [4, 32]),
+        ("ddh_dx_dx", [12, 48]),
+        ("dy_dx", [-4, -32]),
+        ("dddh_dx_dx_dx", [24, 48]),
+    ]
 
 
 def run_example(name, folder):

@@ -280,12 +280,17 @@ Error FlagParser::parseState(StringRef text) {
 }
 
 Error FlagParser::parseGradient(StringRef text, bool jacobian) {
-  Expected<Pair> pair = split(text, "OUTPUT=INPUT", aValue(), anInput());
+  Names outputs = values;
+  for (const Flags::Gradient &earlier : flags.gradients)
+    outputs.insert(earlier.getName());
+  Expected<Pair> pair =
+      split(text, "OUTPUT=INPUT", {&outputs, aValue().noun}, anInput());
   if (!pair)
     return pair.takeError();
   if (flags.import.constants.contains(pair->second))
     return fail("--const makes '" + pair->second + "' a constant");
-  flags.gradients.push_back({pair->first, pair->second, jacobian});
+  flags.gradients.push_back(
+      {pair->first, pair->second, jacobian, !values.contains(pair->first)});
   return Error::success();
 }
 
@@ -303,7 +308,7 @@ void FlagParser::completeOutputs() {
     if (++uses[state.output] > count(outputs, state.output))
       outputs.push_back(state.output);
   for (const Flags::Gradient &gradient : flags.gradients) {
-    if (is_contained(outputs, gradient.output))
+    if (gradient.isNested || is_contained(outputs, gradient.output))
       continue;
     outputs.push_back(gradient.output);
     ++flags.unlistedOutputs;

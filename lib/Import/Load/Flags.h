@@ -21,6 +21,12 @@ struct Flags {
   struct Gradient {
     std::string output, input;
     bool jacobian = false;
+    /// Whether `output` is an earlier derivative, and no value of the model.
+    bool isNested = false;
+
+    std::string getName() const {
+      return (jacobian ? "j" : "d") + output + "_d" + input;
+    }
   };
 
   /// `dims` holds --dim alone. `outputs` is what the user listed, then what

@@ -88,26 +88,29 @@ resolveGradient(func::FuncOp entry, const Flags::Gradient &gradient) {
       return usageError(flag + "expected floating-point tensors, found " +
                         graph::formatType(type));
   return GradientRequest{results.front(), *input, gradient.jacobian,
-                         (gradient.jacobian ? "j" : "d") + gradient.output +
-                             "_d" + gradient.input};
+                         gradient.getName()};
 }
 
 static Error applyGradients(func::FuncOp entry, const Flags &flags,
                             const LoadOptions &options) {
-  SmallVector<GradientRequest> requests;
-  for (const Flags::Gradient &gradient : flags.gradients) {
-    Expected<GradientRequest> request = resolveGradient(entry, gradient);
-    if (!request)
-      return request.takeError();
-    requests.push_back(*request);
-  }
-  if (requests.empty())
+  if (flags.gradients.empty())
     return Error::success();
   if (!options.appendGradients)
     return usageError("this command takes no --grad or --jacobian");
-  if (failed(options.appendGradients(entry, requests)) ||
-      failed(verify(entry->getParentOp())))
-    return reportedError();
+  // A derivative of a derivative waits until that is a result.
+  for (ArrayRef rest = flags.gradients; !rest.empty();) {
+    SmallVector<GradientRequest> requests;
+    do {
+      Expected<GradientRequest> request =
+          resolveGradient(entry, rest.consume_front());
+      if (!request)
+        return request.takeError();
+      requests.push_back(*request);
+    } while (!rest.empty() && !rest.front().isNested);
+    if (failed(options.appendGradients(entry, requests)) ||
+        failed(verify(entry->getParentOp())))
+      return reportedError();
+  }
 
   llvm::BitVector unlisted(entry.getNumResults());
   for (StringRef name :
