@@ -225,14 +225,15 @@ func.func private @f(%x: tensor<f16>) -> tensor<bf16> {
 
 // -----
 
-!x = tensor<1x1x20000xf32>
+!x = tensor<1x1x1x1xf32>
 
 func.func @huge_window(%x: !x) -> !x {
   %d = graph.grad @f(%x) {wrt = array<i64: 0>} : (!x) -> !x
   return %d : !x
 }
-func.func private @f(%x: !x) -> tensor<1x1x1xf32> {
-  // expected-error @below {{cannot differentiate this 'max_pool': its window [20000] is too large}}
-  %y = graph.max_pool %x {window = array<i64: 20000>} : (!x) -> tensor<1x1x1xf32>
-  return %y : tensor<1x1x1xf32>
+func.func private @f(%x: !x) -> !x {
+  // expected-error @below {{cannot differentiate this 'max_pool': its window [1073741824,1073741824] is too large}}
+  %y = graph.max_pool %x {window = array<i64: 1073741824, 1073741824>,
+                          low = array<i64: 1073741823, 1073741823>} : (!x) -> !x
+  return %y : !x
 }

@@ -123,6 +123,23 @@ WINDOWS = {
     "max_pool_last": op(
         "max_pool", (2, 7, 2), window=[3], dilations=[2], low=[2], channels_last=True
     ),
+    "max_pool_wide": op(
+        "max_pool",
+        (2, 2, 3, 4),
+        window=[17, 16],
+        strides=[5, 6],
+        low=[15, 14],
+        high=[14, 13],
+    ),
+    "max_pool_wide_last": op(
+        "max_pool",
+        (2, 7, 2),
+        window=[257],
+        dilations=[2],
+        low=[508],
+        high=[2],
+        channels_last=True,
+    ),
     "sum_pool": op("sum_pool", (1, 2, 4, 3), window=[3, 2], low=[1, 0]),
     "sum_pool_apart": op("sum_pool", (1, 2, 4, 7), window=[2, 2], **SPARSE),
 }
@@ -159,6 +176,26 @@ def recurrence(b, xs, w):
     start = b.constant(np.array([[0.3, -0.8]]))
     rows = b.constant(np.zeros((3, 2)))
     return b.for_(ints(b, 3), start, start, rows, body=body, outputs=3)[2]
+
+
+def rewrite_rows(b, rows, w):
+    """Reads a buffer before, between and after its updates, some in one place."""
+    body = b.body()
+    i, before = body.input(None, "i64[]"), body.input(None, "f64[8,2]")
+
+    def mix(buffer):
+        return body.sin(
+            body.mul(body.reduce_sum(body.mul(buffer, buffer), axes=[0]), w)
+        )
+
+    row = body.reshape(mix(before), shape=[1, 2])
+    between = body.dynamic_update_slice(before, row, body.rem(i, 2), ints(body, 0))
+    flat = body.reshape(between, shape=[16])
+    places = body.mul(ints(body, [1, 1]), i)
+    flat = body.scatter(flat, places, mix(between), reduction="mul")
+    after = body.reshape(flat, shape=[8, 2])
+    body.output(after, body.add(body.input(None, "f64[2]"), mix(after)))
+    return b.add(*b.for_(ints(b, 3), b.mul(rows, 0.3), w, body=body, outputs=2))
 
 
 def repeat(b, count, x, step):
@@ -201,6 +238,7 @@ CONTROL = {
     "then": ([POSITIVE, (3,)], branch),
     "else": ([-POSITIVE, (3,)], branch),
     "recurrence": ([(3, 2), (2, 2)], recurrence),
+    "rewrite_rows": ([(8, 2), (2,)], rewrite_rows),
     "nest": ([(3,), (3,)], nest),
     "no_trips": ([(3,)], lambda b, x: repeat(b, ints(b, 0), x, lambda o, s: o.exp(s))),
     "counted_while": ([(3,), (3,)], counted_while),

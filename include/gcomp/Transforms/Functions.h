@@ -18,6 +18,9 @@ constexpr int64_t maxCallDepth = 2048;
 /// take gigabytes and hours to compile.
 constexpr int64_t maxExpansion = 1'000'000;
 
+/// Marks a loop that is there to bound memory or code, and is never unrolled.
+constexpr llvm::StringLiteral rolledAttr = "graph.rolled";
+
 /// The function that a `call` or `grad` names; null for all else.
 mlir::FlatSymbolRefAttr getCalleeName(mlir::Operation *op);
 

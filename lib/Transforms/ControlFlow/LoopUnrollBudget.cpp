@@ -130,6 +130,9 @@ std::optional<int64_t> Unroller::decide(Operation *loop, Nest &nest) {
     return std::nullopt;
   };
 
+  if (loop->hasAttr(rolledAttr))
+    return keep("it bounds the size of a gradient");
+
   // An empty body counts as one node, or it would be unrolled for any count.
   int64_t perTrip = std::max<int64_t>(measure(loop->getRegions().back()), 1);
   // The loop itself and one copy of its body are there already.

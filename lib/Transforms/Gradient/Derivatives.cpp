@@ -2,8 +2,7 @@
 
 #include "gcomp/Transforms/Derivatives.h"
 
-#include "gcomp/Dialect/Graph/ControlOps.h"
-#include "gcomp/Dialect/Graph/GraphBuilder.h"
+#include "Bodies.h"
 
 #include "mlir/IR/SymbolTable.h"
 #include "llvm/ADT/MapVector.h"
@@ -55,27 +54,20 @@ static SmallVector<Value> buildJacobians(GraphBuilder &b, func::FuncOp callee,
     matrices.push_back(b.splat(elementOf(arguments[position]),
                                {rows, countOf(arguments[position])}, 0));
 
-  if (rows > 0 && !b.failed()) {
-    auto loop = ForOp::create(b, TypeRange(ValueRange(matrices)), b.index(rows),
-                              matrices);
-    OpBuilder::InsertionGuard guard(b);
-    Block *body = b.createBlock(
-        &loop.getBody(), {}, loop->getOperandTypes(),
-        SmallVector<Location>(loop->getNumOperands(), b.getLoc()));
-    Value row = body->getArgument(0);
+  auto addRow = [&](Value row, ValueRange carried) {
     Value seed =
         b.reshape(b.cast(b.eq(b.iota(rows), row), output.getElementType()),
                   output.getShape());
     SmallVector<Value> updated;
     for (auto [gradient, matrix] :
-         llvm::zip(buildGrad(b, callee, arguments, wrt, seed),
-                   body->getArguments().drop_front()))
+         llvm::zip(buildGrad(b, callee, arguments, wrt, seed), carried))
       updated.push_back(b.dynamicUpdateSlice(
           matrix, b.reshape(gradient, {1, countOf(gradient)}),
           {row, b.index(0)}));
-    YieldOp::create(b, updated);
-    matrices = loop.getResults();
-  }
+    return updated;
+  };
+  if (rows > 0 && !b.failed())
+    matrices = buildLoop(b, rows, matrices, addRow).getResults();
   for (auto [matrix, position] : llvm::zip(matrices, wrt)) {
     Shape shape(output.getShape());
     llvm::append_range(shape, shapeOf(arguments[position]));

@@ -1,5 +1,6 @@
 //===- Differentiate.cpp - The `differentiate` pass -----------------------===//
 
+#include "Bodies.h"
 #include "Pullback.h"
 
 #include "gcomp/Dialect/Graph/GraphBuilder.h"
@@ -26,12 +27,6 @@ static SmallVector<GradOp> findGrads(Operation *root) {
   SmallVector<GradOp> grads;
   root->walk([&](GradOp grad) { grads.push_back(grad); });
   return grads;
-}
-
-/// An op that computes `x` anew, so that grad mode applies to it, and so that
-/// it is told from other uses of `x`.
-static Value copyOf(GraphBuilder &b, Value x) {
-  return b.apply("reshape", x, b.attribute("shape", shapeOf(x)));
 }
 
 /// Where the forward pass of `grad` goes: before a loop that changes nothing

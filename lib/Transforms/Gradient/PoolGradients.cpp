@@ -1,23 +1,29 @@
 //===- PoolGradients.cpp - Gradients of pools -----------------------------===//
 //
 // Each input collects from the few windows that cover it, through gathers with
-// constant indices. Unlike a scatter, those fuse with their neighbours.
+// constant indices. Unlike a scatter, those fuse with their neighbours. A max
+// pool with too many taps for that loops over them, and scatters.
 //
 //===----------------------------------------------------------------------===//
 
+#include "Bodies.h"
 #include "Gradients.h"
 
 #include "gcomp/Dialect/Graph/TensorOps.h"
+#include "gcomp/Transforms/Functions.h"
 
 using namespace mlir;
 using namespace gcomp::graph;
 
 namespace gcomp {
 
-/// The gradient of a max pool has a few ops for each tap of its window, and a
-/// table of indices for each tap along each axis.
-constexpr int64_t maxTaps = 1 << 14;
-constexpr int64_t maxTableEntries = 1 << 24;
+/// With tables, the gradient of a max pool has a few ops for each tap of its
+/// window, and a constant with the indices of each tap along each axis. Past
+/// these limits a loop is about as fast, in far less code.
+constexpr int64_t maxTaps = 256;
+constexpr int64_t maxTapEntries = 1 << 21;
+/// A sum pool has one table for each axis, which this many steps may fill.
+constexpr int64_t maxTableSteps = 1 << 24;
 
 namespace {
 
@@ -34,11 +40,13 @@ public:
       : b(b), x(op->getOperand(0)), y(op->getResult(0)),
         window(std::move(window)) {}
 
-  bool fitsTables() const;
   Value maxGradient(Value g);
   Value sumGradient(Value g);
 
 private:
+  bool fitsTables(int64_t limit) const;
+  Value searchWinners();
+  Value scatterToWinners(Value g);
   int64_t sizeOf(Value tensor, int64_t i) const {
     return shapeOf(tensor)[window.spatialAxis(i)];
   }
@@ -49,6 +57,7 @@ private:
   ArrayRef<int64_t> spatialShape(Value tensor) const {
     return shapeOf(tensor).slice(window.spatialAxis(0), window.rank());
   }
+  Shape shapeAlong(int64_t i, int64_t size) const;
   Value toRowMajor(ArrayRef<int64_t> coordinates, Value within, int64_t i);
   Value read(Value tensor, Value indices);
 
@@ -66,12 +75,9 @@ private:
 
 } // namespace
 
-bool PoolRules::fitsTables() const {
-  if (!isValidShape(window.sizes) || product(window.sizes) > maxTaps)
-    return false;
+bool PoolRules::fitsTables(int64_t limit) const {
   return llvm::all_of(llvm::seq(window.rank()), [&](int64_t i) {
-    return std::max(sizeOf(x, i), sizeOf(y, i)) * window.sizes[i] <=
-           maxTableEntries;
+    return std::max(sizeOf(x, i), sizeOf(y, i)) <= limit / window.sizes[i];
   });
 }
 
@@ -125,6 +131,13 @@ Lookups PoolRules::findCovers() const {
   return lookups;
 }
 
+/// The shape that broadcasts `size` elements along spatial axis `i`.
+Shape PoolRules::shapeAlong(int64_t i, int64_t size) const {
+  Shape shape(window.rank() - i + (window.channelsLast ? 1 : 0), 1);
+  shape.front() = size;
+  return shape;
+}
+
 /// What `coordinates` along axis `i` add to a row-major spatial position in
 /// `within`. A negative one makes the sum over all axes negative.
 Value PoolRules::toRowMajor(ArrayRef<int64_t> coordinates, Value within,
@@ -134,8 +147,7 @@ Value PoolRules::toRowMajor(ArrayRef<int64_t> coordinates, Value within,
   SmallVector<int64_t> terms(coordinates);
   for (int64_t &term : terms)
     term = term < 0 ? -count : term * stride;
-  Shape shape(window.rank() - i + (window.channelsLast ? 1 : 0), 1);
-  shape.front() = std::ssize(terms);
+  Shape shape = shapeAlong(i, std::ssize(terms));
   Type type =
       b.getIntegerType(llvm::isInt<32>(count * window.rank()) ? 32 : 64);
   return b.constant(
@@ -166,8 +178,52 @@ void PoolRules::forEachChoice(const Lookups &lookups, Value source,
   }
 }
 
+/// For each window, the row-major spatial position of its first maximum; -1 if
+/// it lies in the padding.
+Value PoolRules::searchWinners() {
+  int64_t taps = product(window.sizes);
+  auto tryTap = [&](Value trip, ValueRange carried) {
+    Value tap = b.sub(b.index(taps - 1), trip);
+    Value positions = b.index(0);
+    Value inside = b.scalar(b.getI1Type(), 1);
+    for (int64_t i = 0; i < window.rank(); ++i) {
+      int64_t later = product(ArrayRef(window.sizes).drop_front(i + 1));
+      Value step = b.binary(ScalarOp::Rem, b.div(tap, later), window.sizes[i]);
+      Value inputs =
+          b.add(b.mul(b.iota(shapeAlong(i, sizeOf(y, i))), window.strides[i]),
+                b.sub(b.mul(step, window.dilations[i]), window.low[i]));
+      inside =
+          b.both(inside, b.both(b.ge(inputs, 0), b.lt(inputs, sizeOf(x, i))));
+      positions = b.add(b.mul(positions, sizeOf(x, i)), inputs);
+    }
+    Value winners = carried.front();
+    Value wins = b.either(b.eq(read(x, b.select(inside, positions, 0)), y),
+                          b.lt(winners, 0));
+    return SmallVector<Value>{
+        b.select(b.both(inside, wins), positions, winners)};
+  };
+  ForOp loop =
+      buildLoop(b, taps, b.splat(b.getI64Type(), shapeOf(y), -1), tryTap);
+  loop->setDiscardableAttr(rolledAttr, b.getUnitAttr());
+  return loop.getResult(0);
+}
+
+Value PoolRules::scatterToWinners(Value g) {
+  Value winners = searchWinners();
+  Shape strides = rowMajorStrides(shapeOf(x));
+  Value places =
+      b.mul(b.max(winners, 0), strides[window.spatialAxis(window.rank() - 1)]);
+  for (int64_t axis : {int64_t{0}, window.channelAxis()})
+    places = b.add(places, b.mul(b.iota(shapeOf(y), axis), strides[axis]));
+  Value sums = b.scatter(b.splat(elementOf(x), {countOf(x)}, 0), places,
+                         b.select(b.lt(winners, 0), 0, g), 0, "add");
+  return b.reshape(sums, shapeOf(x));
+}
+
 /// The first input of a window that equals its maximum gets all the gradient.
 Value PoolRules::maxGradient(Value g) {
+  if (product(window.sizes) > maxTaps || !fitsTables(maxTapEntries))
+    return scatterToWinners(g);
   Value winners;
   forEachChoice(findTaps(), x, [&](Value indices, Value positions) {
     winners = winners ? b.select(b.eq(read(x, indices), y), positions, winners)
@@ -186,7 +242,7 @@ Value PoolRules::sumGradient(Value g) {
   bool overlaps = llvm::any_of(llvm::seq(window.rank()), [&](int64_t i) {
     return window.span(i) > window.strides[i] && sizeOf(y, i) > 1;
   });
-  if (overlaps || !fitsTables()) {
+  if (overlaps || !fitsTables(maxTableSteps)) {
     int64_t channels = shapeOf(x)[window.channelAxis()];
     Shape shape = {channels, 1};
     llvm::append_range(shape, window.sizes);
@@ -209,12 +265,11 @@ bool differentiatePool(Adjoints &adjoints, Operation *op, Value g) {
     return true;
   }
   auto pool = dyn_cast<MaxPoolOp>(op);
-  if (!pool)
+  if (!pool || !isValidShape(pool.getWindow()))
     return false;
-  PoolRules rules(b, op, pool.getGeometry());
-  if (!rules.fitsTables())
-    return false;
-  adjoints.add(pool.getX(), [&] { return rules.maxGradient(g); });
+  adjoints.add(pool.getX(), [&] {
+    return PoolRules(b, op, pool.getGeometry()).maxGradient(g);
+  });
   return true;
 }
 

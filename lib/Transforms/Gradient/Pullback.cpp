@@ -8,7 +8,10 @@
 #include "Pullback.h"
 
 #include "Activity.h"
+#include "Bodies.h"
 #include "Gradients.h"
+#include "LoopHistory.h"
+#include "RowBlocks.h"
 
 #include "gcomp/Dialect/Graph/TensorOps.h"
 #include "gcomp/Transforms/Functions.h"
@@ -45,8 +48,9 @@ private:
   LogicalResult visitLoop(Adjoints &adjoints, Operation *op);
   void visitInertLoop(Adjoints &adjoints, Operation *op);
   ForOp convertToFor(WhileOp loop, int64_t trips);
-  SmallVector<Value> saveCarried(ForOp &loop, int64_t trips);
-  Value replayTrip(Operation *first, ValueRange inputs,
+  ValueRange runBackwards(ForOp loop, int64_t trips, ArrayRef<unsigned> slots,
+                          ArrayRef<Value> captures, ValueRange gradients);
+  Value replayTrip(ArrayRef<Operation *> ops, ValueRange inputs,
                    ArrayRef<unsigned> slots, ArrayRef<Value> captures);
   SmallVector<Value> findActiveCaptures(Operation *op) const;
   ValueRange call(Value closure, ValueRange arguments);
@@ -59,34 +63,6 @@ private:
 };
 
 } // namespace
-
-static Operation *terminatorOf(Region &body) {
-  return body.front().getTerminator();
-}
-
-static void appendOutputs(Region &body, ValueRange values) {
-  Operation *terminator = terminatorOf(body);
-  terminator->insertOperands(terminator->getNumOperands(), values);
-}
-
-static Block *addBody(GraphBuilder &b, Region &region, TypeRange inputs) {
-  return b.createBlock(&region, {}, inputs,
-                       SmallVector<Location>(inputs.size(), b.getLoc()));
-}
-
-/// What `build` gives, run with grad mode `enabled`.
-static Value underMode(GraphBuilder &b, bool enabled,
-                       function_ref<Value()> build) {
-  auto scope = GradModeOp::create(b, b.getNoneType(), enabled);
-  OpBuilder::InsertionGuard guard(b);
-  addBody(b, scope.getBody(), {});
-  Value result = build();
-  if (!result)
-    return nullptr;
-  YieldOp::create(b, result);
-  scope.getResult(0).setType(result.getType());
-  return scope.getResult(0);
-}
 
 void Backward::retire(Operation *op) {
   op->dropAllReferences();
@@ -239,53 +215,16 @@ ForOp Backward::convertToFor(WhileOp loop, int64_t trips) {
   return counted;
 }
 
-/// The starts and the shape of row `trip` in a stack of tensors like `value`.
-static std::pair<SmallVector<Value>, Shape> rowOf(GraphBuilder &b, Value value,
-                                                  Value trip) {
-  SmallVector<Value> starts(rankOf(value) + 1, b.index(0));
-  starts.front() = trip;
-  Shape shape = {1};
-  llvm::append_range(shape, shapeOf(value));
-  return {starts, shape};
-}
-
-/// Makes `loop` stack up the carried values that each trip begins with, and
-/// gives the stacks. Pruning drops those that the backward loop never reads.
-SmallVector<Value> Backward::saveCarried(ForOp &loop, int64_t trips) {
-  OpBuilder::InsertionGuard guard(b);
-  Region &body = loop.getBody();
-  SmallVector<Value> stacks;
-  for (unsigned input : llvm::seq(1U, body.getNumArguments())) {
-    Value carried = body.getArgument(input);
-    Shape shape = {trips};
-    llvm::append_range(shape, shapeOf(carried));
-    b.setInsertionPoint(loop);
-    stacks.push_back(b.splat(elementOf(carried), shape, 0));
-    Value stack = body.addArgument(stacks.back().getType(), b.getLoc());
-    b.setInsertionPointToStart(&body.front());
-    auto save = [&] {
-      auto [starts, row] = rowOf(b, carried, body.getArgument(0));
-      return b.dynamicUpdateSlice(stack, b.reshape(carried, row), starts);
-    };
-    // A second derivative must see through the saving.
-    appendOutputs(body, isGradModeOn(loop) ? save() : underMode(b, true, save));
-  }
-  SmallVector<Value> results =
-      addResults(loop, TypeRange(ValueRange(stacks)), stacks);
-  loop = results.front().getDefiningOp<ForOp>();
-  return results;
-}
-
-/// Runs a loop's body from op `first` on, in its own mode, and gives its
+/// Runs `ops`, which a loop's body was made of, in its own mode, and gives its
 /// backward closure over the carried values in `slots` and then `captures`.
-Value Backward::replayTrip(Operation *first, ValueRange inputs,
+Value Backward::replayTrip(ArrayRef<Operation *> ops, ValueRange inputs,
                            ArrayRef<unsigned> slots, ArrayRef<Value> captures) {
-  Region &body = *first->getParentRegion();
-  return underMode(b, isGradModeOn(first), [&] {
+  Region &body = *ops.front()->getParentRegion();
+  return underMode(b, isGradModeOn(ops.front()), [&] {
     IRMapping mapping;
     mapping.map(body.getArguments(), inputs);
-    for (Operation *op = first; !isa<YieldOp>(op); op = op->getNextNode())
-      if (!isa<AssertOp>(op))
+    for (Operation *op : ops)
+      if (!isa<AssertOp, YieldOp>(op))
         b.clone(*op, mapping);
     for (auto [original, copy] : mapping.getValueMap())
       if (active.contains(original))
@@ -302,6 +241,40 @@ Value Backward::replayTrip(Operation *first, ValueRange inputs,
     llvm::append_range(wanted, captures);
     return buildClosure(*b.getBlock(), seeded, wanted);
   });
+}
+
+/// Builds the backward loop, from `gradients` of the results in `slots` and
+/// then of `captures` to those of the first values. Empty after an error.
+ValueRange Backward::runBackwards(ForOp loop, int64_t trips,
+                                  ArrayRef<unsigned> slots,
+                                  ArrayRef<Value> captures,
+                                  ValueRange gradients) {
+  auto ops = llvm::to_vector(llvm::make_pointer_range(loop.getBody().front()));
+  LoopHistory history(b, loop, trips);
+  if (b.failed())
+    return {};
+  ValueRange empty = history.getEmptyStacks();
+  ValueRange stacks = addResults(loop, TypeRange(empty), empty);
+  Operation *forward = ops.front()->getParentOp();
+  SmallVector<Value> carried = gradients;
+  llvm::append_range(carried, history.selectRewound(forward->getResults()));
+
+  Value closure;
+  ForOp reverse = buildLoop(b, trips, carried, [&](Value back, ValueRange now) {
+    Value trip = b.sub(b.index(trips - 1), back);
+    SmallVector<Value> inputs =
+        history.restore(trip, stacks, now.drop_front(gradients.size()));
+    SmallVector<Value> next = history.selectRewound(inputs);
+    inputs.insert(inputs.begin(), trip);
+    if ((closure = replayTrip(ops, inputs, slots, captures))) {
+      ValueRange sums = call(closure, now.take_front(gradients.size()));
+      next.insert(next.begin(), sums.begin(), sums.end());
+    }
+    return next;
+  });
+  if (Attribute rolled = forward->getDiscardableAttr(rolledAttr))
+    reverse->setDiscardableAttr(rolledAttr, rolled);
+  return reverse.getResults().take_front(closure ? gradients.size() : 0);
 }
 
 static FailureOr<int64_t> requireTrips(Operation *loop) {
@@ -363,42 +336,26 @@ LogicalResult Backward::visitLoop(Adjoints &adjoints, Operation *op) {
   if (!loop)
     loop = convertToFor(cast<WhileOp>(op), *trips);
 
+  SmallVector<Value> firsts = loop.getCarried();
   SmallVector<Value> captures;
   if (*trips > 0) {
     captures = findActiveCaptures(loop);
     for (Value capture : captures)
       gradients.push_back(adjoints.takeOrZero(capture));
-    Operation *firstOp = &loop.getBody().front().front();
-    SmallVector<Value> stacks = saveCarried(loop, *trips);
-    if (b.failed())
+    gradients = runBackwards(loop, *trips, slots, captures, gradients);
+    if (gradients.empty())
       return failure();
-
-    auto reverse = ForOp::create(b, TypeRange(ValueRange(gradients)),
-                                 b.index(*trips), gradients);
-    OpBuilder::InsertionGuard guard(b);
-    Block *body = addBody(b, reverse.getBody(), reverse->getOperandTypes());
-    SmallVector<Value> inputs = {
-        b.sub(b.index(*trips - 1), body->getArgument(0))};
-    for (auto [stack, first] : llvm::zip(stacks, loop.getCarried())) {
-      auto [starts, row] = rowOf(b, first, inputs.front());
-      inputs.push_back(
-          b.reshape(b.dynamicSlice(stack, starts, row), shapeOf(first)));
-    }
-    Value closure = replayTrip(firstOp, inputs, slots, captures);
-    if (!closure)
-      return failure();
-    YieldOp::create(b, call(closure, body->getArguments().drop_front()));
-    gradients = reverse.getResults();
   }
 
   for (size_t i = 0; i < gradients.size(); ++i)
-    adjoints.add(i < slots.size() ? loop.getCarried()[slots[i]]
+    adjoints.add(i < slots.size() ? firsts[slots[i]]
                                   : captures[i - slots.size()],
                  [&] { return gradients[i]; });
   return success();
 }
 
 Value buildPullback(GradModeOp scope, ValueRange inputs) {
+  SmallVector<Detour> detours = rollWideChains(scope, inputs);
   Region &body = scope.getBody();
   Value output = terminatorOf(body)->getOperand(0);
   Backward backward(scope.getLoc(), findActiveValues(body, inputs, output));
@@ -406,6 +363,8 @@ Value buildPullback(GradModeOp scope, ValueRange inputs) {
       backward.buildClosure(body.front(), output, llvm::to_vector(inputs));
   if (!closure)
     return nullptr;
+  for (auto [use, original] : detours)
+    use->set(original);
   terminatorOf(body)->setOperands(closure);
   scope.getResult(0).setType(closure.getType());
   return scope.getResult(0);
