@@ -1,2 +1,2 @@
-gcomp_add_library(GcompCodegen GcompDialect)
+gcomp_add_library(GcompCodegen GcompDialect GcompSupport)
 target_include_directories(GcompCodegen PRIVATE .)

@@ -143,8 +143,10 @@ void Invocation::fillBuffers() {
 Error Invocation::check(int32_t status) const {
   if (status == GCOMP_OK)
     return Error::success();
-  return makeError(formatv("'{0}' failed with status {1}: {2}", getEntry().name,
-                           status, model->getError(status)));
+  StringRef node = model->getFailedNode(status, workspace->getBufferStart());
+  return makeError(formatv("'{0}' failed with status {1}: {2}{3}{4}",
+                           getEntry().name, status, model->getError(status),
+                           node.empty() ? "" : " in ", node));
 }
 
 graph::HostTensor Invocation::getBuffer(size_t position) const {

@@ -39,7 +39,7 @@ public:
   /// Further calls run on the calling thread.
   void stopThreads();
 
-  /// The error that a status stands for, or success.
+  /// The error that the last call's status stands for, or success.
   llvm::Error check(int32_t status) const;
   const Interface::Entry &getEntry() const {
     return compilation.getInterface().entries[entryNumber];

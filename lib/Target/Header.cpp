@@ -36,6 +36,9 @@ size_t {0}_workspace_size(int32_t threads);
 
 /* Static text that explains a status. */
 const char *{0}_error(int32_t status);
+/* Static text that names the node behind a bad index or division, or else is
+   empty. Takes the status and the workspace of the call that has just failed. */
+const char *{0}_failed_node(int32_t status, const void *workspace);
 /* 1 if this CPU can run the model. */
 int32_t {0}_supported(void);
 /* Static JSON that describes the target, the entries and their buffers. */

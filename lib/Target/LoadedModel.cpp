@@ -65,6 +65,8 @@ Expected<LoadedModel> LoadedModel::load(ArrayRef<char> object,
     return error;
   if (Error error = lookUp(jit, prefix + "_error", model.getError))
     return error;
+  if (Error error = lookUp(jit, prefix + "_failed_node", model.getFailedNode))
+    return error;
   if (Error error =
           lookUp(jit, prefix + "_workspace_size", model.getWorkspaceSize))
     return error;

@@ -68,6 +68,19 @@ static void define(Module &module, StringRef name, Constant *value) {
   declared->eraseFromParent();
 }
 
+static void defineTexts(Module &module, StringRef count, StringRef table,
+                        ArrayRef<std::string> texts) {
+  IRBuilder<> builder(module.getContext());
+  SmallVector<Constant *> rows;
+  for (const std::string &text : texts)
+    rows.push_back(createConstant(
+        module, ConstantDataArray::getString(module.getContext(), text)));
+  define(module, count, builder.getInt32(rows.size()));
+  define(module, table,
+         ConstantArray::get(ArrayType::get(builder.getPtrTy(), rows.size()),
+                            rows));
+}
+
 static Constant *getRequiredBits(LLVMContext &context, const Target &target) {
   std::array<uint32_t, x86::WordCount> words = {};
   for (const x86::Feature &feature : x86::features)
@@ -116,14 +129,9 @@ static void defineTables(Module &module, const Interface &interface,
          ConstantDataArray::getString(context,
                                       formatModelInfo(interface, target)));
 
-  SmallVector<Constant *> messages;
-  for (const std::string &message : layout.assertMessages)
-    messages.push_back(
-        createConstant(module, ConstantDataArray::getString(context, message)));
-  define(module, "assert_count", builder.getInt32(messages.size()));
-  define(module, "assert_messages",
-         ConstantArray::get(ArrayType::get(builder.getPtrTy(), messages.size()),
-                            messages));
+  defineTexts(module, "assert_count", "assert_messages", layout.assertMessages);
+  define(module, "site_bits", builder.getInt32(siteBits));
+  defineTexts(module, "site_count", "sites", layout.sites);
 
   if (target.getTriple().isX86())
     define(module, "required_bits", getRequiredBits(context, target));

@@ -48,6 +48,10 @@ enum class Status : int16_t {
   FirstAssert = 256
 };
 
+/// Within a program, Index and Divide are shifted left by this much. The bits
+/// below hold the number of the site that failed.
+constexpr int siteBits = 24;
+
 struct ProgramLayout {
   struct Weight {
     int64_t offset;
@@ -63,6 +67,8 @@ struct ProgramLayout {
   int64_t weightBytes = 0;
   /// Message i belongs to the status FirstAssert + i.
   std::vector<std::string> assertMessages;
+  /// The node that each site comes from, in words.
+  std::vector<std::string> sites;
 };
 
 /// Reads the layout that code generation left on `module`, and removes it.

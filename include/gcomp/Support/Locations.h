@@ -7,6 +7,10 @@
 
 namespace gcomp {
 
+/// The node at `location`, without the file, whose path varies from build to
+/// build: `node 'lookup' (Gather)`, or `the node at line 4, column 9`.
+std::string describeNode(mlir::Location location);
+
 /// Each --entry imports the same nodes again. This marks the locations of the
 /// ops in `root` with the words that tell which entry they belong to.
 void markEntry(mlir::Operation *root, llvm::StringRef words);

@@ -41,6 +41,7 @@ public:
                   const gcomp_context *context) = nullptr;
   size_t (*getWorkspaceSize)(int32_t threads) = nullptr;
   const char *(*getError)(int32_t status) = nullptr;
+  const char *(*getFailedNode)(int32_t status, const void *workspace) = nullptr;
 
 private:
   LoadedModel();

@@ -5,6 +5,7 @@
 //
 //===----------------------------------------------------------------------===//
 
+#include "Emit/FailureSites.h"
 #include "Emit/KernelTable.h"
 #include "Emit/LayoutBuilder.h"
 
@@ -63,7 +64,8 @@ private:
   Block *addBlock() { return &function.getBody().emplaceBlock(); }
   /// Returns `status` unless `ok`, and goes on in a new block.
   void require(Value ok, Value status);
-  void requireSuccess(Value status);
+  /// Returns a failure, with `firstSite` added to it.
+  void requireSuccess(Value status, int32_t firstSite = 0);
 
   void emitBlock(Block &block);
   void emitOp(Operation *op);
@@ -142,10 +144,14 @@ void EntryEmitter::require(Value ok, Value status) {
   b.setInsertionPointToEnd(next);
 }
 
-void EntryEmitter::requireSuccess(Value status) {
+void EntryEmitter::requireSuccess(Value status, int32_t firstSite) {
+  Value failure = status;
+  if (firstSite != 0)
+    failure =
+        LLVM::AddOp::create(b, status, constant(b.getI32Type(), firstSite));
   require(LLVM::ICmpOp::create(b, LLVM::ICmpPredicate::eq, status,
                                constant(b.getI32Type(), 0)),
-          status);
+          failure);
 }
 
 Value EntryEmitter::emitLaunch(const KernelFunction &kernel,
@@ -195,7 +201,7 @@ void EntryEmitter::emitKernel(KernelOp op) {
     status = call.getResult();
   }
   if (kernel.traits.canFail)
-    requireSuccess(status);
+    requireSuccess(status, program.layout.placeSites(describeSites(op)));
 }
 
 void EntryEmitter::emitIf(IfOp op) {

@@ -151,7 +151,8 @@ KernelTraits KernelEmitter::emit() {
   if (auto pad = root.getDefiningOp<PadOp>())
     emitPadding(pad);
   if (auto op = root.getDefiningOp<DynamicUpdateSliceOp>())
-    shift = reader.locateBlock(root, op.getStarts(), shapeOf(op.getUpdate()));
+    shift =
+        reader.locateBlock(op, root, op.getStarts(), shapeOf(op.getUpdate()));
   for (auto [piece, nest] : llvm::zip(kernel.getPieces(), schedule.getNests()))
     emitNest(piece, nest);
   traits.scratchBytes = schedule.getScratch();

@@ -43,6 +43,14 @@ int32_t LayoutBuilder::statusOfAssert(StringAttr message) {
   return asserts.try_emplace(message, next).first->second;
 }
 
+int32_t LayoutBuilder::placeSites(ArrayAttr nodes) {
+  auto [entry, isNew] = firstSites.try_emplace(nodes, sites.size());
+  if (isNew)
+    llvm::append_range(sites, nodes);
+  assert(sites.size() < size_t{1} << siteBits && "a graph has fewer nodes");
+  return entry->second;
+}
+
 void LayoutBuilder::attachTo(ModuleOp module) const {
   Builder b(module);
   module->setAttr(
@@ -52,6 +60,7 @@ void LayoutBuilder::attachTo(ModuleOp module) const {
            {"scratch_bytes", b.getI64IntegerAttr(scratchBytes)},
            {"weights", b.getArrayAttr(weights)},
            {"offsets", b.getDenseI64ArrayAttr(offsets)},
+           {"sites", b.getArrayAttr(sites)},
            {"asserts", b.getArrayAttr(llvm::to_vector(asserts.keys()))}}));
 }
 
@@ -69,6 +78,8 @@ ProgramLayout takeProgramLayout(ModuleOp module) {
   }
   for (Attribute message : fields.getAs<ArrayAttr>("asserts"))
     layout.assertMessages.push_back(cast<StringAttr>(message).str());
+  for (Attribute node : fields.getAs<ArrayAttr>("sites"))
+    layout.sites.push_back(cast<StringAttr>(node).str());
   return layout;
 }
 

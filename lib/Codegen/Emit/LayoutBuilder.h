@@ -16,6 +16,8 @@ public:
   /// so a run reads them from front to back.
   int64_t placeWeight(mlir::ElementsAttr value);
   int32_t statusOfAssert(mlir::StringAttr message);
+  /// The number of the first of a kernel's sites.
+  int32_t placeSites(mlir::ArrayAttr nodes);
   void attachTo(mlir::ModuleOp module) const;
 
   int64_t arenaBytes = 0;
@@ -27,6 +29,8 @@ private:
   llvm::DenseMap<std::pair<const void *, size_t>, int64_t> offsetsByData;
   int64_t weightBytes = 0;
   llvm::MapVector<mlir::Attribute, int32_t> asserts;
+  llvm::SmallVector<mlir::Attribute> sites;
+  llvm::DenseMap<mlir::Attribute, int32_t> firstSites;
 };
 
 } // namespace gcomp

@@ -3,6 +3,7 @@
 #include "Emit/ScalarOps.h"
 
 #include "Emit/Conversions.h"
+#include "Emit/FailureSites.h"
 #include "Emit/VectorMath.h"
 
 #include "gcomp/Dialect/Graph/ScalarClass.h"
@@ -25,7 +26,7 @@ void ScalarEmitter::failIf(Value cond, Status code) {
   // The largest wins, so the status does not depend on the order of the work.
   mayFail = true;
   Value old = getStatus();
-  int number = static_cast<int>(code);
+  int number = (static_cast<int>(code) << siteBits) + getSiteNumber(site);
   b.store(b.select(b.bitAnd(b.anyLane(cond), b.lt(old, number)), number, old),
           status);
 }

@@ -20,6 +20,8 @@ public:
   /// `op` on registers of `element`. Not for a conversion.
   mlir::Value emit(graph::ScalarOp op, mlir::Type element, Values operands);
 
+  /// Failures from now on are those of `op`.
+  void blame(mlir::Operation *op) { site = op; }
   /// Makes the kernel fail with `status` if any lane of `cond` holds. It runs
   /// on to its end, so what follows must be safe all the same.
   void failIf(mlir::Value cond, Status status);
@@ -38,6 +40,7 @@ private:
   CodeBuilder &b;
   bool vectorMath;
   mlir::Value status;
+  mlir::Operation *site = nullptr;
   bool mayFail = false;
 };
 

@@ -17,7 +17,7 @@ void emitScatter(KernelEmitter &kernel, ScatterOp op) {
   kernel.forEachUnit(data.outer, [&](const Index &outer) {
     b.forEach(count, [&](const Index &i) {
       Index position =
-          kernel.reader.readPosition(op.getIndices(), i, data.size);
+          kernel.reader.readPosition(op, op.getIndices(), i, data.size);
       b.forEachVector(
           data.inner, kernel.lanesFor(element), [&](const Index &j) {
             Index place = (outer * data.size + position) * data.inner + j;

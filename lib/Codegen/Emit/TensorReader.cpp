@@ -76,6 +76,7 @@ Value TensorReader::readElementwise(ElementwiseOp op, const Index &index) {
     return emitCast(b, operands[0], from, to);
   if (op.getScalarOp() == ScalarOp::Bitcast)
     return b.bitcast(operands[0], b.registerType(to));
+  scalars.blame(op);
   return scalars.emit(op.getScalarOp(), from, operands);
 }
 
@@ -108,36 +109,39 @@ Value TensorReader::readInteger(Value tensor, const Index &at) {
                    isUnsigned(elementOf(tensor)));
 }
 
-Index TensorReader::checkPosition(Value position, int64_t size) {
+Index TensorReader::checkPosition(Operation *op, Value position, int64_t size) {
   Value outside = b.compare(ScalarOp::Ge, position, b.i64(size), true);
+  scalars.blame(op);
   scalars.failIf(outside, Status::Index);
   return b.variable(b.select(outside, 0, position), size);
 }
 
-Index TensorReader::readPosition(Value indices, const Index &at, int64_t size) {
+Index TensorReader::readPosition(Operation *op, Value indices, const Index &at,
+                                 int64_t size) {
   Value position = readInteger(indices, at);
   if (!isUnsigned(elementOf(indices)))
     position = b.select(b.lt(position, 0), b.add(position, size), position);
-  return checkPosition(position, size);
+  return checkPosition(op, position, size);
 }
 
-Index TensorReader::locateBlock(Value data, ValueRange starts,
+Index TensorReader::locateBlock(Operation *op, Value data, ValueRange starts,
                                 ArrayRef<int64_t> block) {
   Index first;
   for (auto [start, whole, size, stride] :
        llvm::zip(starts, shapeOf(data), block, rowMajorStrides(shapeOf(data))))
-    first =
-        first + checkPosition(readInteger(start, 0), whole - size + 1) * stride;
+    first = first +
+            checkPosition(op, readInteger(start, 0), whole - size + 1) * stride;
   return first;
 }
 
 void TensorReader::resolveStarts(Operation *view) {
   Index first;
   if (auto slice = dyn_cast<DynamicSliceOp>(view)) {
-    first = locateBlock(slice.getData(), slice.getStarts(), shapeOf(slice));
+    first =
+        locateBlock(view, slice.getData(), slice.getStarts(), shapeOf(slice));
   } else {
     auto gather = cast<GatherOp>(view);
-    first = readPosition(gather.getIndices(), 0,
+    first = readPosition(view, gather.getIndices(), 0,
                          AxisSplit(gather.getData(), gather.getAxis()).size);
   }
   starts[view->getResult(0)] = first;
@@ -153,7 +157,7 @@ Value TensorReader::readGather(GatherOp op, const Index &index) {
   Index position =
       isDynamicView(op)
           ? starts.at(op)
-          : readPosition(op.getIndices(), slice->remainder, data.size);
+          : readPosition(op, op.getIndices(), slice->remainder, data.size);
   if (data.size == 0)
     return b.number(b.registerType(elementOf(op)), 0);
   return read(op.getData(),

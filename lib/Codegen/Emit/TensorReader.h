@@ -40,11 +40,12 @@ public:
 
   /// Checks the starts of a dynamic view; this must precede any read of it.
   void resolveStarts(mlir::Operation *view);
-  /// Where a block at run-time `starts` begins in `data`, checked.
-  Index locateBlock(Value data, mlir::ValueRange starts,
+  /// Where a block at run-time `starts` begins in `data`, checked for `op`.
+  Index locateBlock(mlir::Operation *op, Value data, mlir::ValueRange starts,
                     llvm::ArrayRef<int64_t> block);
   /// An index along an axis of `size`, checked; a negative one is from the end.
-  Index readPosition(Value indices, const Index &at, int64_t size);
+  Index readPosition(mlir::Operation *op, Value indices, const Index &at,
+                     int64_t size);
 
   /// `sum`, or nothing if it is null, combined with elements of `op`'s operand.
   Value accumulate(graph::ReduceOp op, Value sum, const Index &index);
@@ -72,7 +73,7 @@ private:
   Value readPad(graph::PadOp op, const Index &index);
   Value readReduction(graph::ReduceOp op, const Index &index);
   Value readProduct(exec::ContractionOp op, const Index &index);
-  Index checkPosition(Value position, int64_t size);
+  Index checkPosition(mlir::Operation *op, Value position, int64_t size);
   Value readInteger(Value tensor, const Index &at);
 
   struct Memory {

@@ -22,6 +22,9 @@
 @gcomp.entries = external constant [0 x %entry]
 @gcomp.assert_count = external constant i32
 @gcomp.assert_messages = external constant [0 x ptr]
+@gcomp.site_bits = external constant i32
+@gcomp.site_count = external constant i32
+@gcomp.sites = external constant [0 x ptr]
 @gcomp.info = external constant [0 x i8]
 
 @default_context = private constant %context zeroinitializer
@@ -32,6 +35,7 @@
 @index = private constant [25 x i8] c"an index is out of range\00"
 @divide = private constant [25 x i8] c"integer division by zero\00"
 @unknown = private constant [15 x i8] c"unknown status\00"
+@no_node = private constant [1 x i8] zeroinitializer
 @status_messages = private constant [6 x ptr]
     [ptr @ok, ptr @cpu, ptr @argument, ptr @index, ptr @divide, ptr @unknown]
 
@@ -49,6 +53,44 @@ define ptr @model_error(i32 %status) {
   %slot = getelementptr ptr, ptr %table, i32 %row
   %message = load ptr, ptr %slot
   ret ptr %message
+}
+
+; An entry's status as the C interface has it. The number of a site that failed
+; is left at the start of the workspace, which the call has no more use for.
+define internal i32 @split_status(i32 %status, ptr %workspace) alwaysinline {
+start:
+  %bits = load i32, ptr @gcomp.site_bits
+  %code = lshr i32 %status, %bits
+  %has_site = icmp ne i32 %code, 0
+  br i1 %has_site, label %split, label %plain
+split:
+  %high = shl i32 %code, %bits
+  %site = sub i32 %status, %high
+  store i32 %site, ptr %workspace, align 1
+  ret i32 %code
+plain:
+  ret i32 %status
+}
+
+define ptr @model_failed_node(i32 %status, ptr %workspace) {
+start:
+  %is_index = icmp eq i32 %status, 3
+  %is_divide = icmp eq i32 %status, 4
+  %has_site = or i1 %is_index, %is_divide
+  %has_workspace = icmp ne ptr %workspace, null
+  %readable = and i1 %has_site, %has_workspace
+  br i1 %readable, label %read, label %none
+read:
+  %site = load i32, ptr %workspace, align 1
+  %count = load i32, ptr @gcomp.site_count
+  %known = icmp ult i32 %site, %count
+  br i1 %known, label %found, label %none
+found:
+  %slot = getelementptr ptr, ptr @gcomp.sites, i32 %site
+  %node = load ptr, ptr %slot
+  ret ptr %node
+none:
+  ret ptr @no_node
 }
 
 define i64 @model_workspace_size(i32 %threads) {
@@ -146,7 +188,7 @@ set_up:
 
 as_is:
   %status = call i32 %function(ptr %buffers, ptr %arena, ptr %frame)
-  ret i32 %status
+  br label %done
 
 with_state:
   %own = call i64 @get_thread_state()
@@ -161,7 +203,12 @@ with_state:
   call void @set_thread_state(i64 %state)
   %result = call i32 %function(ptr %buffers, ptr %arena, ptr %frame)
   call void @set_thread_state(i64 %own)
-  ret i32 %result
+  br label %done
+
+done:
+  %inner = phi i32 [%status, %as_is], [%result, %with_state]
+  %outer = call i32 @split_status(i32 %inner, ptr %workspace)
+  ret i32 %outer
 
 bad_cpu:
   ret i32 1
