@@ -66,6 +66,18 @@ def test_wrong_external_data(tmp_path, key, value, message):
     assert message in refusal(path, "--output", "y")
 
 
+def test_external_data_of_length_zero(build, tmp_path):
+    """That is an empty tensor, which needs no file, or else no length at all."""
+    arrays = {"empty": f32(), "full": f32(1, 2)}
+    model = bind(parse("g () => (y) { y = Concat <axis = 0> (empty, full) }"), arrays)
+    for tensor in model.graph.initializer:
+        onnx.external_data_helper.set_external_data(tensor, tensor.name, 0, 0)
+        tensor.ClearField("raw_data")
+    (tmp_path / "full").write_bytes(arrays["full"].tobytes())
+    (tmp_path / "model.onnx").write_bytes(model.SerializeToString())
+    assert build(tmp_path / "model.onnx")()[0].tolist() == [1, 2]
+
+
 def stored_in_every_way():
     """A model whose outputs are its initializers, and their values."""
     model = parse("g () => () {}")
@@ -187,6 +199,14 @@ def test_a_shape_that_depends_on_data_names_its_cures(build, tmp_path):
 WRONG_NODES = {
     "y = Add(x, n)": "(Add): error: 'add' expects one element type",
     "y = Relu(missing)": "reads 'missing', which no input",
+    "y = Relu(z) z = Abs(y)": "the nodes form a cycle",
+    "y = Add(x, y)": "reads 'y', which is computed from its own result",
+    """y = If(c) <then_branch = t () => (u) { u = MatMul(x, x) },
+                  else_branch = e () => (v) { v = Softmax <axis = 2> (x) }>""": (
+        "names axis 2, but there are 2 axes"
+    ),
+    """y = If(c) <then_branch = u () => (u) { u = Unique(x) },
+                  else_branch = e () => (x) {}>""": "1 unsupported op",
     "y = Relu(x, x)": "expects at most 1 inputs, found 2",
     "y = Add(x)": "expects an input at position 1",
     "z, y = Relu(x)": "has no output at position 1",

@@ -1,11 +1,12 @@
 """ONNX loops, branches, functions and sequences, and shapes that survive run-time
 bounds."""
 
+import itertools
 import re
 
 import numpy as np
 import pytest
-from harness import ERROR_INDEX, OK, gcomp
+from harness import ERROR_INDEX, OK, RunError, gcomp
 from onnx_graphs import f32, i64, parse, run_onnxruntime, save
 from onnx_suite import assert_matches
 
@@ -218,3 +219,76 @@ def test_what_is_known_leaves_no_code(tmp_path):
     ops = {word for word in words if word.startswith("graph.")}
     assert {"graph.for", "graph.reshape", "graph.tanh"} <= ops
     assert not {"graph.if", "graph.while", "graph.eq"} & ops
+
+
+def test_nodes_out_of_order(compare, build, tmp_path):
+    text = """g (float[3,4] x, bool c) => (y) {
+        y = If(c) <then_branch = t () => (float[3,4] u) { u = Neg(b) },
+                   else_branch = e () => (float[3,4] v) { v = Add(a, b) }>
+        b = Mul(a, x)
+        a = Relu(x)
+    }"""
+    compare(text, {"x": X, "c": True}, {"x": X, "c": False})
+
+    # A name that is already in sight does not mean the later node's output.
+    text = """g (float[3,4] x, bool c) => (y) {
+        y = If(c) <then_branch = t () => (u) { u = Sub(w, x) w = Neg(x) x = Abs(w) },
+                   else_branch = e () => (v) { v = local.F(x) }>
+    }
+    function F (x) => (z) { z = Neg(y) y = Relu(x) }"""
+    model = build(save(parse(text), tmp_path))
+    assert model(X, True)[0].tolist() == (-2 * X).tolist()
+    assert model(X, False)[0].tolist() == (-np.maximum(X, 0)).tolist()
+
+
+@pytest.mark.parametrize("flags", [["-O0"], []], ids=["O0", "optimised"])
+@pytest.mark.parametrize(
+    ("size", "rate", "misfit"), [(4, 16000, "else_branch"), (2, 8000, "then_branch")]
+)
+def test_a_branch_that_does_not_fit(size, rate, misfit, flags, build, tmp_path):
+    text = """g (float[n] x, int64 sr) => (y)
+        <int64 high = {16000}, float[4] long = {1, 1, 1, 1}, float[2] short = {1, 1}> {
+        wide = Equal(sr, high)
+        [pick] y = If(wide) <then_branch = t () => (u) { u = MatMul(x, long) },
+                             else_branch = e () => (v) { v = MatMul(x, short) }>
+    }"""
+    model = build(save(parse(text), tmp_path), "--dim", f"n={size}", *flags)
+    assert f"node 'pick' (If): warning: its {misfit} does not fit" in model.stderr
+    assert "the input 'sr'" in model.stderr
+    x = np.ones(size, np.float32)
+    assert model(x, rate) == [size]
+    with pytest.raises(RunError, match=f"node 'pick' takes its {misfit}"):
+        model(x, 24000 - rate)
+
+
+# As tf2onnx writes a Keras RNN.
+COUNTED_LOOP = """g (float[steps] x) => (rows, total)
+    <int64 most = {LIMIT}, bool yes = {1}, int32 zero = {0}, int32 one = {1},
+     float start = {0}, float half = {0.5}> {
+    shape = Shape(x)
+    size = Squeeze(shape)
+    length = Cast <to = 6> (size)
+    end, total, same, rows = Loop(most, yes, zero, start, length)
+        <body = b (i, c, time, h, n) => (more, later, next, kept, row) {
+        sample = Gather(x, time)
+        faded = Mul(h, half)
+        next = Add(faded, sample)
+        row = Identity(next)
+        kept = Identity(n)
+        later = Add(time, one)
+        early = Less(later, n)
+        allowed = Less(i, most)
+        more = And(allowed, early)
+    }>
+}"""
+
+
+@pytest.mark.parametrize("flags", [["-O0"], []], ids=["O0", "optimised"])
+@pytest.mark.parametrize(("steps", "limit"), [(48_000, 2**63 - 1), (50, 40), (3, 9)])
+def test_a_counter_in_the_condition(steps, limit, flags, build, tmp_path):
+    path = save(parse(COUNTED_LOOP.replace("LIMIT", str(limit))), tmp_path)
+    x = np.random.default_rng(0).integers(0, 9, steps).astype(np.float32)
+    rows, total = build(path, "--dim", f"steps={steps}", *flags)(x)
+    expected = np.float32(list(itertools.accumulate(x[:limit], lambda h, v: h / 2 + v)))
+    assert_matches(rows, expected, rtol=1e-6)
+    assert total == rows[-1]

@@ -105,6 +105,10 @@ static std::string describeCause(const Sources &sources) {
          (count > named.size() ? "' and more" : "'");
 }
 
+std::string describeSources(Value value) {
+  return describeCause(Sources(value));
+}
+
 std::string explainUnknown(Value value, const Graph &graph, const Node &node) {
   Sources sources(value);
   SmallVector<std::string> cures;

@@ -14,6 +14,9 @@ namespace gcomp::onnx {
 /// How to compile what comes before `node` of `graph`; empty if nothing does.
 std::string adviseCut(const Graph &graph, const Node &node);
 
+/// Why `value` is not known when compiling: "is computed from the input 'x'".
+std::string describeSources(mlir::Value value);
+
 /// Why `value` is not known when compiling, and any cures. `node` is the node
 /// of the main `graph` that needs it, itself or within.
 std::string explainUnknown(mlir::Value value, const Graph &graph,

@@ -19,6 +19,10 @@ public:
   /// cell, yet an endless loop is refused within seconds.
   static constexpr int64_t maxUnrolled = 250'000;
 
+  /// The ops that may be run to count the trips of loops: a million trips with
+  /// two counters, in some seconds.
+  static constexpr int64_t maxCounted = 10'000'000;
+
   /// Marks the time in which a loop is being unrolled.
   class Unrolling {
   public:
@@ -36,12 +40,17 @@ public:
 
   /// Adds `amount`. Once a limit is passed, every call reports it at `loc`.
   mlir::LogicalResult spend(int64_t amount, mlir::Location loc);
+  /// Adds `amount` to those ops; false once they are too many.
+  bool spendOnCounting(int64_t amount) {
+    counted += amount;
+    return counted <= maxCounted;
+  }
 
 private:
   void notifyOperationInserted(mlir::Operation *op,
                                mlir::OpBuilder::InsertPoint) override;
 
-  int64_t spent = 0, unrolledFrom = 0, loopsUnrolling = 0;
+  int64_t spent = 0, counted = 0, unrolledFrom = 0, loopsUnrolling = 0;
   bool unrolledTooMuch = false;
 };
 

@@ -55,8 +55,16 @@ GraphImporter::GraphImporter(const Model &model, const Survey &survey,
 GraphImporter::~GraphImporter() {
   DiagnosticEngine &engine = file.getContext()->getDiagEngine();
   engine.eraseHandler(handler);
-  if (firstError)
+  if (firstError) {
     engine.emit(std::move(*firstError));
+    return;
+  }
+  // A function or an unrolled loop may have many copies of one node.
+  DenseSet<Location> warned;
+  for (auto &[op, warning] : warnings)
+    if (!scratch.isAncestor(op->getParentRegion()) &&
+        warned.insert(warning.getLocation()).second)
+      engine.emit(std::move(warning));
 }
 
 Location GraphImporter::locate(const Node &node) const {
@@ -165,6 +173,7 @@ LogicalResult GraphImporter::importNode(const OpBuilder &builder,
     else if (!scope.values.try_emplace(name, results[i]).second)
       n.fail("defines '" + name + "', which is defined already");
   }
+  misfit |= n.isMisfit();
   return failure(n.failed());
 }
 

@@ -56,7 +56,14 @@ public:
   mlir::Block *createScratchBlock();
   /// Withdraws the error, if there is one.
   std::optional<mlir::Diagnostic> takeError() {
+    misfit = false;
     return std::exchange(firstError, std::nullopt);
+  }
+  /// Whether the error is that of a node whose operands do not fit it.
+  bool hasMisfit() const { return misfit; }
+  /// Gives `warning` at the end, if `op` is then part of the result.
+  void warnIfKept(mlir::Operation *op, mlir::Diagnostic warning) {
+    warnings.emplace_back(op, std::move(warning));
   }
   /// Must be the listener of the builder that importGraph() is given.
   Budget &getBudget() { return budget; }
@@ -87,6 +94,8 @@ private:
   mlir::Region scratch;
   graph::Evaluator evaluator;
   std::optional<mlir::Diagnostic> firstError;
+  bool misfit = false;
+  std::vector<std::pair<mlir::Operation *, mlir::Diagnostic>> warnings;
   mlir::DiagnosticEngine::HandlerID handler;
   Budget budget;
   int64_t depth = 0;

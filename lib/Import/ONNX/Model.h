@@ -73,7 +73,7 @@ struct Attribute {
   std::vector<double> floats;
   std::vector<std::string> strings;
   std::shared_ptr<const StoredTensor> tensor;
-  std::shared_ptr<const Graph> graph;
+  std::shared_ptr<Graph> graph;
 };
 
 struct Node {
@@ -87,6 +87,8 @@ struct Node {
   std::vector<Attribute> attributes;
   /// The outer values that the subgraphs in the attributes read.
   std::vector<std::string> captures;
+  /// A value that it reads, but that is computed from its outputs; else empty.
+  std::string cycle;
 };
 
 struct Graph {

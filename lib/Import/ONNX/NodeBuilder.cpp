@@ -24,11 +24,14 @@ NodeBuilder::NodeBuilder(const OpBuilder &position, GraphImporter &importer,
                          const Scope &scope, const Node &node)
     : GraphBuilder(importer.locate(node), position), importer(importer),
       scope(scope), node(node) {
+  if (!node.cycle.empty())
+    fail("reads '" + node.cycle +
+         "', which is computed from its own result; the nodes form a cycle");
   for (const std::string &name : node.inputs) {
     std::optional<Value> value = name.empty() ? Value() : scope.lookup(name);
     if (!value)
       fail("reads '" + name +
-           "', which no input, initializer or earlier node defines");
+           "', which no input, initializer or node defines");
     operands.push_back(value.value_or(Value()));
   }
 }
@@ -42,6 +45,11 @@ int64_t NodeBuilder::opset() const { return scope.opset; }
 void NodeBuilder::fail(const Twine &message) {
   if (!failed())
     emitError(message);
+  fail();
+}
+
+void NodeBuilder::fail() {
+  misfit = isMisfit();
   refused = true;
 }
 
@@ -51,6 +59,11 @@ bool NodeBuilder::expect(bool holds, const Twine &what) {
   return holds && !failed();
 }
 
+bool NodeBuilder::expectFit(bool holds, const Twine &what) {
+  misfit |= !holds && !failed();
+  return expect(holds, what);
+}
+
 bool NodeBuilder::expectRank(Value x, const Twine &what, int64_t lowest,
                              int64_t highest) {
   if (rankOf(x) >= lowest && rankOf(x) <= highest)
@@ -58,11 +71,11 @@ bool NodeBuilder::expectRank(Value x, const Twine &what, int64_t lowest,
   std::string ranks = std::to_string(lowest);
   if (highest != lowest)
     ranks += highest == maxRank ? " or more" : " to " + std::to_string(highest);
-  return expect(false, what + " of rank " + ranks + ", found " + describe(x));
+  return expectFit(false, what + " of rank " + ranks + ", found " + describe(x));
 }
 
 bool NodeBuilder::expectShape(Value x, const Twine &what, Ints shape) {
-  return expect(shapeOf(x) == shape, what + " of shape " + formatShape(shape) +
+  return expectFit(shapeOf(x) == shape, what + " of shape " + formatShape(shape) +
                                          ", found " + describe(x));
 }
 
@@ -85,6 +98,7 @@ bool NodeBuilder::expectList(Ints values, const Twine &what, int64_t count,
 int64_t NodeBuilder::checkAxis(int64_t axis, int64_t rank) {
   if (axis >= -rank && axis < rank)
     return resolveAxis(axis, rank);
+  misfit |= !failed();
   fail("names axis " + Twine(axis) + ", but there are " + Twine(rank) +
        " axes");
   return 0;

@@ -41,10 +41,17 @@ public:
 
   void fail(const Twine &message);
   /// Marks a failure that has been reported already.
-  void fail() { refused = true; }
+  void fail();
   bool failed() const { return refused || GraphBuilder::failed(); }
   /// Reports "expects <what>" unless `holds`.
   bool expect(bool holds, const Twine &what);
+  /// The same for a rule about shapes, as are expectRank() and expectShape().
+  bool expectFit(bool holds, const Twine &what);
+  /// Whether it failed first because the operands break such a rule, or that of
+  /// a graph op. No runtime could run the node on them.
+  bool isMisfit() const {
+    return misfit || (!refused && GraphBuilder::failed());
+  }
   bool expectRank(Value x, const Twine &what, int64_t lowest, int64_t highest);
   bool expectRank(Value x, const Twine &what, int64_t rank) {
     return expectRank(x, what, rank, rank);
@@ -135,7 +142,7 @@ private:
   /// Null where an input is omitted.
   Values operands, results;
   mlir::Type narrowType;
-  bool refused = false;
+  bool refused = false, misfit = false;
 };
 
 /// The type of `value` for a message, with sequences and optionals by name.

@@ -3,6 +3,7 @@
 #include "Reader.h"
 
 #include "Messages.pb.h"
+#include "NodeOrder.h"
 
 #include <google/protobuf/io/coded_stream.h>
 #include <google/protobuf/wire_format_lite.h>
@@ -191,11 +192,8 @@ readNodes(protobuf::RepeatedPtrField<proto::Node> &messages) {
     for (const std::string &output : node.outputs)
       if (node.name.empty())
         node.name = output;
-    for (proto::Attribute &entry : *message.mutable_attribute()) {
+    for (proto::Attribute &entry : *message.mutable_attribute())
       node.attributes.push_back(readAttribute(entry));
-      if (const Graph *body = node.attributes.back().graph.get())
-        llvm::append_range(node.captures, findCaptures(*body));
-    }
   }
   return nodes;
 }
@@ -261,6 +259,7 @@ std::optional<Model> readMessage(proto::Model &message, mlir::Location file) {
       return std::nullopt;
     }
   }
+  orderNodes(model);
   return model;
 }
 

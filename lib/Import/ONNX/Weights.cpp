@@ -29,6 +29,9 @@ static Expected<HostTensor> view(RankedTensorType type, StringRef bytes,
 static Expected<HostTensor> loadExternal(RankedTensorType type,
                                          const StoredTensor &tensor,
                                          WeightFiles &files) {
+  // Exporters write no file, or an empty one, for a tensor without elements.
+  if (type.getNumElements() == 0)
+    return view(type, "", nullptr);
   StringRef location;
   uint64_t offset = 0;
   uint64_t length = tensorBytes(type);
@@ -40,6 +43,9 @@ static Expected<HostTensor> loadExternal(RankedTensorType type,
       return makeError("has '" + text + "' as the " + key +
                        " of its external data; expected a number of bytes");
   }
+  // To ONNX Runtime, a length of 0 is one that was not given.
+  if (length == 0)
+    length = tensorBytes(type);
   Expected<MappedFile> file = files.open(location);
   if (!file)
     return makeError("has external data, but " + toString(file.takeError()));

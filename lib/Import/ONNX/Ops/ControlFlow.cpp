@@ -3,8 +3,12 @@
 #include "../OpTable.h"
 #include "Idioms.h"
 
+#include "../Advice.h"
 #include "../GraphImporter.h"
+#include "TripCount.h"
 #include "gcomp/Dialect/Graph/ControlOps.h"
+
+#include <array>
 
 using namespace mlir;
 using namespace gcomp::graph;
@@ -34,52 +38,111 @@ static std::optional<int64_t> findKnown(NodeBuilder &n, Value scalar) {
 // If
 //===----------------------------------------------------------------------===//
 
-/// The outputs of a branch, with null for those that are not wanted.
-static Values importBranch(NodeBuilder &n, bool taken) {
-  const Graph *body = n.graphAttr(taken ? "then_branch" : "else_branch");
+static StringRef getBranchName(bool taken) {
+  return taken ? "then_branch" : "else_branch";
+}
+
+/// The outputs of a branch, with null for those that are not wanted, or nothing
+/// after an error.
+static std::optional<Values> importBranch(NodeBuilder &n, bool taken) {
+  const Graph *body = n.graphAttr(getBranchName(taken));
   if (n.failed() ||
       !n.expect(body->outputs.size() >= n.outputCount(),
                 "branches with " + Twine(n.outputCount()) + " outputs, found " +
                     Twine(body->outputs.size())))
-    return {};
-  std::optional<Values> results = n.getImporter().importBody(
-      n, *body, {}, [&](size_t i) { return n.wants(i); });
-  if (!results)
-    n.fail();
-  return results.value_or(Values());
+    return std::nullopt;
+  return n.getImporter().importBody(n, *body, {},
+                                    [&](size_t i) { return n.wants(i); });
 }
 
-static void convertIf(NodeBuilder &n) {
-  Value cond = getCondition(n, n.input(0));
-  if (std::optional<int64_t> known = findKnown(n, cond)) {
-    n.yield(importBranch(n, *known != 0));
-    return;
-  }
+/// The same, at the end of `block`.
+static std::optional<Values> importBranch(NodeBuilder &n, bool taken,
+                                          Block *block) {
+  OpBuilder::InsertionGuard guard(n);
+  n.setInsertionPointToEnd(block);
+  return importBranch(n, taken);
+}
 
-  auto buildBranch = [&](bool taken) {
-    OpBuilder::InsertionGuard guard(n);
-    n.setInsertionPointToEnd(n.getImporter().createScratchBlock());
-    Values values = importBranch(n, taken);
-    llvm::erase(values, Value());
-    return YieldOp::create(n, values);
-  };
-  YieldOp first = buildBranch(true);
-  YieldOp second = buildBranch(false);
-  for (auto [a, b] : llvm::zip(first.getValues(), second.getValues()))
+/// Makes it a failure at run time to take a branch that has `error`.
+static void forbidBranch(NodeBuilder &n, Value cond, bool taken,
+                         const Diagnostic &error) {
+  std::string branch = "its " + getBranchName(taken).str();
+  auto check = AssertOp::create(
+      n, taken ? n.unary(ScalarOp::Not, cond) : cond,
+      "node '" + n.getNode().name + "' takes " + branch +
+          ", which does not fit the shapes that it was compiled for");
+  Diagnostic warning(n.getLoc(), DiagnosticSeverity::Warning);
+  warning << branch + " does not fit these shapes, so a call that takes it " +
+                 "fails; the condition " + describeSources(cond);
+  warning.attachNote(error.getLocation()) << error.str();
+  n.getImporter().warnIfKept(check, std::move(warning));
+}
+
+static void yieldEither(NodeBuilder &n, Value cond, ArrayRef<Block *> blocks,
+                        Values first, Values second) {
+  llvm::erase(first, Value());
+  llvm::erase(second, Value());
+  for (auto [a, b] : llvm::zip(first, second))
     if (a.getType() != b.getType())
       n.failAsUnknown(cond, "the branches give " + describe(a) + " and " +
                                 describe(b) + ", and the condition");
   if (n.failed())
     return;
-  auto op = IfOp::create(n, first->getOperandTypes(), cond);
-  moveBlock(first->getBlock(), op.getThenBody());
-  moveBlock(second->getBlock(), op.getElseBody());
+  auto op = IfOp::create(n, ValueRange(first).getTypes(), cond);
+  for (auto [block, values, region] :
+       {std::tuple{blocks[0], &first, &op.getThenBody()},
+        {blocks[1], &second, &op.getElseBody()}}) {
+    OpBuilder::InsertionGuard guard(n);
+    n.setInsertionPointToEnd(block);
+    YieldOp::create(n, *values);
+    moveBlock(block, *region);
+  }
   Values outputs(n.outputCount());
   unsigned next = 0;
   for (auto [i, output] : llvm::enumerate(outputs))
     if (n.wants(i))
       output = op.getResult(next++);
   n.yield(outputs);
+}
+
+/// A model may hold a branch for each size of its input, and pick one by another
+/// input. Then only one of them fits, and to take the other is the caller's
+/// mistake. Any other error in a branch is gcomp's to report.
+static void convertIf(NodeBuilder &n) {
+  Value cond = getCondition(n, n.input(0));
+  if (std::optional<int64_t> known = findKnown(n, cond)) {
+    if (std::optional<Values> results = importBranch(n, *known != 0))
+      n.yield(*results);
+    else
+      n.fail();
+    return;
+  }
+
+  GraphImporter &importer = n.getImporter();
+  std::array blocks = {importer.createScratchBlock(),
+                       importer.createScratchBlock()};
+  std::optional<Values> first = importBranch(n, true, blocks[0]);
+  std::optional<Diagnostic> misfit;
+  if (!first && importer.hasMisfit())
+    misfit = importer.takeError();
+  std::optional<Values> second;
+  if (first || misfit)
+    second = importBranch(n, false, blocks[1]);
+  if (first && second) {
+    yieldEither(n, cond, blocks, *first, *second);
+    return;
+  }
+  if (first && importer.hasMisfit())
+    misfit = importer.takeError();
+  const std::optional<Values> &fitting = first ? first : second;
+  if (!misfit || !fitting) {
+    n.fail();
+    return;
+  }
+  forbidBranch(n, cond, !first, *misfit);
+  n.getInsertionBlock()->getOperations().splice(
+      n.getInsertionPoint(), blocks[first ? 0 : 1]->getOperations());
+  n.yield(*fitting);
 }
 
 //===----------------------------------------------------------------------===//
@@ -116,6 +179,7 @@ public:
 
 private:
   std::optional<int64_t> countTrips(const Trip &trip);
+  void deduceCount(Block *block, Trip &trip);
   bool checkRollable(const Trip &trip);
   Values buildRolled(Block *block, const Trip &trip);
   ValueRange finishFor(Block *block, const Values &inputs, const Values &next);
@@ -138,6 +202,26 @@ std::optional<int64_t> LoopBuilder::countTrips(const Trip &trip) {
   if (starts == true && count && findKnown(n, trip.proceed) == 1)
     return findKnown(n, count);
   return std::nullopt;
+}
+
+/// Scan outputs need the number of trips. Where the condition gives it away,
+/// this puts it in the condition's place.
+void LoopBuilder::deduceCount(Block *block, Trip &trip) {
+  // A loop this short is copied, so that results which follow from constants
+  // stay known, and can decide shapes.
+  constexpr int64_t maxCopiedTrips = 16;
+  std::optional<int64_t> limit =
+      count ? findKnown(n, count) : std::numeric_limits<int64_t>::max();
+  if (!limit || findKnown(n, cond) != 1 || findKnown(n, trip.proceed) ||
+      llvm::none_of(trip.rows, [](Value row) { return row != nullptr; }) ||
+      ValueRange(initial).getTypes() != ValueRange(trip.carried).getTypes())
+    return;
+  std::optional<int64_t> trips =
+      findTripCount(n, *block, initial, trip.carried, trip.proceed, *limit);
+  if (trips > maxCopiedTrips) {
+    count = n.index(*trips);
+    trip.proceed = cond;
+  }
 }
 
 bool LoopBuilder::checkRollable(const Trip &trip) {
@@ -282,6 +366,8 @@ Values LoopBuilder::build() {
   }
   if (n.failed())
     return {};
+  if (trip)
+    deduceCount(block, *trip);
   if (trip && checkRollable(*trip))
     return buildRolled(block, *trip);
   std::optional<Diagnostic> error = n.getImporter().takeError();

@@ -238,7 +238,7 @@ Value applyOp(NodeBuilder &n, StringRef op, ArrayRef<Value> inputs,
   if (n.failed())
     return inputs.front();
   const Node &outer = n.getNode();
-  Node node{outer.name, op.str(), {}, {"result"}, attributes.vec(), {}};
+  Node node{outer.name, op.str(), {}, {"result"}, attributes.vec(), {}, {}};
   LivePart live(Graph(), node.outputs);
   Scope scope = Scope::within(n.getScope());
   scope.opset = newestOpset;

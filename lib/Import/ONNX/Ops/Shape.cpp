@@ -53,7 +53,7 @@ static void convertSqueeze(NodeBuilder &n) {
     if (given ? !llvm::is_contained(axes, axis) : size != 1)
       shape.push_back(size);
     else
-      n.expect(size == 1,
+      n.expectFit(size == 1,
                "size 1 along axis " + Twine(axis) + ", found " + describe(x));
   }
   n.yield(n.reshape(x, shape));
