@@ -12,6 +12,9 @@ from onnx import helper, numpy_helper
 from onnx.backend.test.loader import load_model_tests
 
 ELEMENT_TYPES = {helper.np_dtype_to_tensor_dtype(dtype) for dtype in DTYPES.values()}
+# Types whose elements take a byte each in gcomp's inputs and outputs.
+NARROW_TYPES = range(onnx.TensorProto.FLOAT8E4M3FN, onnx.TensorProto.FLOAT6E3M2 + 1)
+NUMBER_TYPES = {*ELEMENT_TYPES, *NARROW_TYPES}
 
 # Tests whose stored results are the draws of NumPy's generator.
 RANDOM = re.compile("bernoulli|training_dropout(?!_zero_ratio)")
@@ -75,6 +78,21 @@ def find_deciding_values(graph, names):
     return names
 
 
+def is_narrow(dtype):
+    return helper.np_dtype_to_tensor_dtype(dtype) in NARROW_TYPES
+
+
+def as_stored(array):
+    """`array` as gcomp holds it: a narrow float as bits, a narrow integer widened."""
+    if not is_narrow(array.dtype):
+        return array
+    return (
+        array.astype(np.int8)
+        if array.dtype.name.startswith("int")
+        else array.view(np.uint8)
+    )
+
+
 class Case:
     def __init__(self, test):
         self.name = test.name.removeprefix("test_")
@@ -86,17 +104,15 @@ class Case:
         defaults = {tensor.name for tensor in self.graph.initializer}
         return [value for value in self.graph.input if value.name not in defaults]
 
-    def has_plain_signature(self):
-        return all(
-            value.type.tensor_type.elem_type in ELEMENT_TYPES
-            for value in [*self.graph.input, *self.graph.output]
-        )
+    def has_signature(self, types):
+        values = [*self.graph.input, *self.graph.output]
+        return all(value.type.tensor_type.elem_type in types for value in values)
 
     def is_in_scope(self):
-        """Whether the case has static shapes, plain tensors and standard ops."""
+        """Whether the case has static shapes, tensors of numbers and standard ops."""
         if RANDOM.match(self.name):
             return False
-        return self.has_plain_signature() and not any(
+        return self.has_signature(NUMBER_TYPES) and not any(
             node.domain or node.op_type in SHAPED_BY_DATA for node in self.graph.node
         )
 
@@ -110,9 +126,9 @@ class Case:
         flags = []
         deciding = find_deciding_values(self.graph, set())
         for index, value in enumerate(self.inputs):
-            if value.type.tensor_type.elem_type in ELEMENT_TYPES:
+            if value.type.tensor_type.elem_type in NUMBER_TYPES:
                 path = folder / f"input{index}.npy"
-                array = self.read("input", index)
+                array = as_stored(self.read("input", index))
                 np.save(path, array)
                 flags += ["--shape", f"{value.name}={','.join(map(str, array.shape))}"]
                 flag = "--const" if value.name in deciding else "--input"
@@ -142,6 +158,12 @@ def ordinal(array):
 
 
 def assert_matches(actual, expected, rtol=1e-3, atol=1e-5):
+    if is_narrow(expected.dtype):
+        # Any NaN will do, and either zero.
+        assert actual.dtype == as_stored(expected).dtype
+        actual = actual if actual.dtype == np.int8 else actual.view(expected.dtype)
+        actual, expected = actual.astype(np.float64), expected.astype(np.float64)
+        rtol = atol = 0
     assert (actual.dtype, actual.shape) == (expected.dtype, expected.shape)
     if expected.dtype in (DTYPES["f16"], DTYPES["bf16"]):
         numbers = ~np.isnan(expected)

@@ -207,6 +207,9 @@ WRONG_NODES = {
     ),
     """y = If(c) <then_branch = u () => (u) { u = Unique(x) },
                   else_branch = e () => (x) {}>""": "1 unsupported op",
+    "q = Cast <to = 17> (x) y = Add(q, q)": "computes with the element type float8e4m3fn",
+    """y = If(c) <then_branch = q () => (u) { u = Cast <to = 22> (x) },
+                  else_branch = e () => (x) {}>""": "gives the element type int4",
     "y = Relu(x, x)": "expects at most 1 inputs, found 2",
     "y = Add(x)": "expects an input at position 1",
     "z, y = Relu(x)": "has no output at position 1",
@@ -217,7 +220,7 @@ WRONG_NODES = {
     "y = Softmax <axis = 2> (x)": "names axis 2, but there are 2 axes",
     "y = Swish(x)": "reads it from opset 24 to 29, and the model has opset 21",
     "y = com.microsoft.nchwc.ReorderInput(x)": "compile the original model",
-    "y = NonZero(x)": "'x' is computed from the input 'x'",
+    "y = NonZero(x)": "its length is computed from the input 'x'",
     "s = SplitToSequence(x) y = Relu(s)": "found the sequence (f32[1,3],f32[1,3])",
     "y = SplitToSequence(x)": "the output 'y' is the sequence",
     "y = Loop(n, c) <body = b (i, k) => (k, x) {}>": (

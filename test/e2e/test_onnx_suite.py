@@ -2,22 +2,29 @@
 
 import re
 
+import numpy as np
 import pytest
 from onnx_graphs import run_onnxruntime, run_reference
-from onnx_suite import assert_matches, list_cases
+from onnx_suite import as_stored, assert_matches, list_cases
 
 CASES = list_cases()
 
 # What a refusal must name as its cause.
 CAUSES = re.compile(
     "unsupported ops?:"
-    "|the element type (string|float[468]|u?int[24])"
+    "|the element type string"
     "|is (a|an|the) (sequence|optional)"
     "|depends on data"
 )
 
 
-# Tests whose stored result their own model does not give, and a witness to that.
+def run_on_integers(model, inputs):
+    """The inputs are whole numbers, so they can be given as integers."""
+    first = next(iter(inputs))
+    return run_reference(model, inputs | {first: inputs[first].astype(np.int32)})
+
+
+# Tests whose stored result is at fault, and a witness to the right one.
 WITNESSES = {
     # The last windows reach past the input. There is no padding to count, yet the
     # stored result divides by the whole window.
@@ -29,6 +36,10 @@ WITNESSES = {
     r"logsoftmax_small_log_probability_float16_axis_-?\d_expanded(_ver18)?": (
         run_reference
     ),
+    # These cast numbers that do not fit, which Cast leaves undefined for floats. The
+    # package computes the result with ml_dtypes, which now gives 0. Those that
+    # onnx 1.21 stored wrap around, as integers must, and as ONNX Runtime's floats do.
+    "cast(like)?_FLOAT(16)?_to_U?INT[24](_expanded)?": run_on_integers,
 }
 MISTAKEN = {
     case: witness
@@ -40,8 +51,8 @@ SOUND = [case for case in CASES if case not in MISTAKEN]
 
 
 def test_the_number_that_must_pass():
-    assert (len(CASES), len(MISTAKEN)) == (2228, 7)
-    assert sum(case.is_in_scope() for case in SOUND) == 1934
+    assert (len(CASES), len(MISTAKEN)) == (2228, 31)
+    assert sum(case.is_in_scope() for case in SOUND) == 2074
 
 
 @pytest.mark.parametrize("case", SOUND, ids=lambda case: case.name)
@@ -60,6 +71,6 @@ def test_mistaken_case(case, tmp_path):
     inputs = {value.name: case.read("input", i) for i, value in enumerate(case.inputs)}
     (witnessed,) = MISTAKEN[case](case.model, inputs)
     with pytest.raises(AssertionError):
-        assert_matches(witnessed, case.read("output", 0))
+        assert_matches(as_stored(witnessed), case.read("output", 0))
     assert case.run(tmp_path).returncode == 0
     assert_matches(case.load_output(tmp_path, 0), witnessed)

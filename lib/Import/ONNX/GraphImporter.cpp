@@ -8,6 +8,8 @@
 #include "GraphImporter.h"
 
 #include "Advice.h"
+#include "Bounded/Bounded.h"
+#include "NarrowTypes.h"
 #include "OpTable.h"
 #include "Weights.h"
 #include "gcomp/Support/Limits.h"
@@ -101,6 +103,11 @@ static void checkAgainstEntry(NodeBuilder &n, const OpEntry &entry) {
   }
 }
 
+static void convert(NodeBuilder &n, const OpEntry &entry) {
+  if (!convertIfBounded(n, entry) && !convertIfNarrow(n, entry))
+    entry.convert(n);
+}
+
 /// The names of the outputs of `graph`; empty for those that are not wanted.
 static std::vector<std::string>
 chooseOutputs(const Graph &graph, function_ref<bool(size_t)> wanted) {
@@ -153,7 +160,7 @@ LogicalResult GraphImporter::importNode(const OpBuilder &builder,
   if (const OpEntry *entry = findOp(node.op, scope.opset)) {
     checkAgainstEntry(n, *entry);
     if (!n.failed())
-      entry->convert(n);
+      convert(n, *entry);
   } else if (auto function = model.functions.find(node.op);
              function != model.functions.end()) {
     callFunction(n, function->second);
@@ -197,7 +204,9 @@ LogicalResult GraphImporter::defineInitializers(ImplicitLocOpBuilder &builder,
     llvm::Expected<HostTensor> data = load(tensor);
     if (!data)
       return refuse(toString(data.takeError()));
-    scope.values[tensor.name] = constants.constant(*data);
+    Value value = constants.constant(*data);
+    const NarrowType *narrow = NarrowType::find(tensor.dataType);
+    scope.values[tensor.name] = narrow ? narrow->wrap(constants, value) : value;
   }
   return success();
 }
@@ -258,7 +267,21 @@ GraphImporter::importBody(NodeBuilder &n, const Graph &body,
   Scope scope = Scope::within(n.getScope());
   for (auto [input, argument] : llvm::zip(body.inputs, arguments))
     scope.values[input.name] = argument;
-  return importGraph(n, body, std::move(scope), chooseOutputs(body, wanted));
+  std::optional<Values> results =
+      importGraph(n, body, std::move(scope), chooseOutputs(body, wanted));
+  for (Value result : results.value_or(Values())) {
+    if (isBounded(result)) {
+      reportBounded(*this, result, n.getLoc(), "an output of this subgraph");
+      return std::nullopt;
+    }
+    if (const NarrowType *narrow = NarrowType::of(result)) {
+      n.emitError(
+          "has a subgraph that gives " +
+          describeUnsupportedType(static_cast<int64_t>(narrow->dataType)));
+      return std::nullopt;
+    }
+  }
+  return results;
 }
 
 } // namespace gcomp::onnx

@@ -2,6 +2,8 @@
 
 #include "Model.h"
 
+#include "NarrowTypes.h"
+
 #include <array>
 
 using namespace mlir;
@@ -9,7 +11,7 @@ using namespace mlir;
 namespace gcomp::onnx {
 
 /// By data type: gcomp's name where it has the type, and else ONNX's.
-constexpr std::array<StringLiteral, 27> typeNames = {"undefined",
+constexpr std::array<StringLiteral, 29> typeNames = {"undefined",
                                                      "f32",
                                                      "u8",
                                                      "i8",
@@ -35,7 +37,9 @@ constexpr std::array<StringLiteral, 27> typeNames = {"undefined",
                                                      "float4e2m1",
                                                      "float8e8m0",
                                                      "uint2",
-                                                     "int2"};
+                                                     "int2",
+                                                     "float6e2m3",
+                                                     "float6e3m2"};
 
 static std::string getTypeName(int64_t dataType) {
   if (dataType < 0 || dataType >= std::ssize(typeNames))
@@ -48,6 +52,9 @@ Type getElementType(MLIRContext *context, int64_t dataType) {
 }
 
 std::string describeUnsupportedType(int64_t dataType) {
+  if (NarrowType::find(dataType))
+    return "the element type " + getTypeName(dataType) +
+           ", which can only be cast, quantised, dequantised and reshaped";
   return "the element type " + getTypeName(dataType) +
          ", which is not supported; gcomp has floats of 16 to 64 bits, "
          "integers of 8 to 64 bits and bool";

@@ -30,6 +30,18 @@ enum class DataType : uint8_t {
   UInt32,
   UInt64,
   BFloat16 = 16,
+  Float8E4M3FN,
+  Float8E4M3FNUZ,
+  Float8E5M2,
+  Float8E5M2FNUZ,
+  UInt4,
+  Int4,
+  Float4E2M1,
+  Float8E8M0,
+  UInt2,
+  Int2,
+  Float6E2M3,
+  Float6E3M2,
 };
 
 /// The element type for an ONNX data type; null if gcomp has none.
@@ -42,7 +54,8 @@ struct StoredTensor {
   std::string name;
   int64_t dataType = 0;
   graph::Shape shape;
-  /// Little-endian elements; null when they are external or sparse.
+  /// Little-endian elements, packed if they are under a byte; null when they
+  /// are external or sparse.
   std::shared_ptr<const std::string> bytes;
   /// The keys `location`, `offset` and `length` of external data.
   std::map<std::string, std::string> external;

@@ -30,8 +30,7 @@ NodeBuilder::NodeBuilder(const OpBuilder &position, GraphImporter &importer,
   for (const std::string &name : node.inputs) {
     std::optional<Value> value = name.empty() ? Value() : scope.lookup(name);
     if (!value)
-      fail("reads '" + name +
-           "', which no input, initializer or node defines");
+      fail("reads '" + name + "', which no input, initializer or node defines");
     operands.push_back(value.value_or(Value()));
   }
 }
@@ -71,12 +70,14 @@ bool NodeBuilder::expectRank(Value x, const Twine &what, int64_t lowest,
   std::string ranks = std::to_string(lowest);
   if (highest != lowest)
     ranks += highest == maxRank ? " or more" : " to " + std::to_string(highest);
-  return expectFit(false, what + " of rank " + ranks + ", found " + describe(x));
+  return expectFit(false,
+                   what + " of rank " + ranks + ", found " + describe(x));
 }
 
 bool NodeBuilder::expectShape(Value x, const Twine &what, Ints shape) {
-  return expectFit(shapeOf(x) == shape, what + " of shape " + formatShape(shape) +
-                                         ", found " + describe(x));
+  return expectFit(shapeOf(x) == shape, what + " of shape " +
+                                            formatShape(shape) + ", found " +
+                                            describe(x));
 }
 
 bool NodeBuilder::expectFloats(Value x) {

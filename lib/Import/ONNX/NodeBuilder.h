@@ -82,6 +82,9 @@ public:
   Value scalarInput(size_t i);
   /// An input of integers, as i64.
   Value indexInput(size_t i);
+  /// All inputs, unchecked; null where one is omitted.
+  llvm::ArrayRef<Value> getOperands() const { return operands; }
+  void setOperands(llvm::ArrayRef<Value> values) { operands.assign(values); }
   /// Makes f16 and bf16 inputs f32 from here on. If the first input was one of
   /// them, yield() rounds f32 outputs back to its type.
   void widen();

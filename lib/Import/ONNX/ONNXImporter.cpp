@@ -2,7 +2,9 @@
 
 #include "gcomp/Import/ONNX/ONNXImporter.h"
 
+#include "Bounded/Bounded.h"
 #include "GraphImporter.h"
+#include "NarrowTypes.h"
 #include "RandomState.h"
 #include "Reader.h"
 
@@ -29,7 +31,7 @@ public:
 
 private:
   Type getElement(int64_t dataType) const {
-    return getElementType(file.getContext(), dataType);
+    return getStoredType(file.getContext(), dataType);
   }
   std::vector<std::string> getRoots(ArrayRef<std::string> outputs) const {
     return outputs.empty() ? getOutputNames(model.graph) : outputs.vec();
@@ -178,6 +180,9 @@ LogicalResult ONNXImporter::defineInputs(func::FuncOp main,
       value = main.front().addArgument(*type, file);
       names.push_back(makeNameAttrs(builder, input.name));
     }
+    if (const NarrowType *narrow = NarrowType::find(input.dataType);
+        value && narrow)
+      value = narrow->adopt(builder, value);
     if (value && !scope.values.try_emplace(input.name, value).second)
       return emitError(file) << "two inputs are named '" << input.name << "'";
   }
@@ -209,6 +214,11 @@ LogicalResult ONNXImporter::buildMain(func::FuncOp main,
     return failure();
   SmallVector<DictionaryAttr> names;
   for (auto [name, result] : llvm::zip_equal(roots, *results)) {
+    if (isBounded(result)) {
+      reportBounded(importer, result, file, "the output '" + name + "'");
+      return failure();
+    }
+    result = unwrapNarrow(result);
     if (!isTensor(result.getType()))
       return emitError(file)
              << "the output '" << name << "' is " << describe(result)

@@ -8,6 +8,7 @@
 #include <google/protobuf/io/coded_stream.h>
 #include <google/protobuf/wire_format_lite.h>
 
+#include <climits>
 #include <cstring>
 
 using llvm::StringRef;
@@ -22,6 +23,24 @@ static std::string pack(const protobuf::RepeatedField<T> &values,
   std::string bytes(values.size() * width, '\0');
   for (int i = 0; i < values.size(); ++i)
     std::memcpy(&bytes[i * width], &values[i], width);
+  return bytes;
+}
+
+/// The low six bits of each of `values`, as raw data holds them.
+static std::string packSixBits(const protobuf::RepeatedField<int32_t> &values) {
+  constexpr unsigned width = 6;
+  std::string bytes;
+  uint32_t pending = 0;
+  unsigned held = 0;
+  for (int32_t value : values) {
+    pending |= (value & llvm::maskTrailingOnes<uint32_t>(width)) << held;
+    for (held += width; held >= CHAR_BIT; held -= CHAR_BIT) {
+      bytes.push_back(static_cast<char>(pending));
+      pending >>= CHAR_BIT;
+    }
+  }
+  if (held > 0)
+    bytes.push_back(static_cast<char>(pending));
   return bytes;
 }
 
@@ -46,6 +65,9 @@ static std::string takeBytes(proto::Tensor &tensor) {
   case DataType::Float16:
   case DataType::BFloat16:
     return pack(tensor.int32_data(), 2);
+  case DataType::Float6E2M3:
+  case DataType::Float6E3M2:
+    return packSixBits(tensor.int32_data());
   default:
     return pack(tensor.int32_data(), 1);
   }

@@ -2,9 +2,11 @@
 
 #include "Weights.h"
 
+#include "NarrowTypes.h"
 #include "gcomp/Import/TensorFiles/Npy.h"
 #include "gcomp/Support/Error.h"
 
+#include <climits>
 #include <cstring>
 
 using namespace mlir;
@@ -92,10 +94,46 @@ static Expected<HostTensor> densify(RankedTensorType type,
   });
 }
 
+static Expected<HostTensor> loadDense(RankedTensorType type,
+                                      const StoredTensor &tensor,
+                                      WeightFiles &files) {
+  if (tensor.bytes)
+    return view(type, *tensor.bytes, tensor.bytes);
+  return loadExternal(type, tensor, files);
+}
+
+/// Gives each element a byte. In the file, they fill bytes from the lowest bit.
+static Expected<HostTensor> loadPacked(RankedTensorType type,
+                                       const NarrowType &narrow,
+                                       const StoredTensor &tensor,
+                                       WeightFiles &files) {
+  int64_t size =
+      llvm::divideCeilSigned(type.getNumElements() * narrow.width, CHAR_BIT);
+  Expected<HostTensor> packed =
+      loadDense(type.clone(Shape{size}), tensor, files);
+  if (!packed)
+    return packed;
+  ArrayRef<char> bytes = packed->getBytes();
+  auto byteAt = [&](int64_t i) -> uint32_t {
+    return i < size ? static_cast<uint8_t>(bytes[i]) : 0;
+  };
+  return HostTensor::create(type, [&](MutableArrayRef<char> elements) {
+    for (int64_t bit = 0; char &element : elements) {
+      int64_t i = bit / CHAR_BIT;
+      uint32_t pair = byteAt(i) | (byteAt(i + 1) << CHAR_BIT);
+      uint32_t code = (pair >> (bit % CHAR_BIT)) &
+                      llvm::maskTrailingOnes<uint32_t>(narrow.width);
+      element = static_cast<char>(
+          narrow.isSigned ? llvm::SignExtend32(code, narrow.width) : code);
+      bit += narrow.width;
+    }
+  });
+}
+
 Expected<HostTensor> loadTensor(MLIRContext *context,
                                 const StoredTensor &tensor,
                                 WeightFiles &files) {
-  Type element = getElementType(context, tensor.dataType);
+  Type element = getStoredType(context, tensor.dataType);
   if (!element)
     return makeError("has " + describeUnsupportedType(tensor.dataType));
   if (!isValidShape(tensor.shape))
@@ -104,10 +142,12 @@ Expected<HostTensor> loadTensor(MLIRContext *context,
                      Twine(maxRank) + " axes and " + Twine(maxElements) +
                      " elements");
   auto type = RankedTensorType::get(tensor.shape, element);
-  if (tensor.bytes)
-    return view(type, *tensor.bytes, tensor.bytes);
-  if (!tensor.sparseValues)
-    return loadExternal(type, tensor, files);
+  if (!tensor.sparseValues) {
+    const NarrowType *narrow = NarrowType::find(tensor.dataType);
+    return narrow && narrow->width < CHAR_BIT
+               ? loadPacked(type, *narrow, tensor, files)
+               : loadDense(type, tensor, files);
+  }
 
   Expected<HostTensor> values =
       loadTensor(context, *tensor.sparseValues, files);

@@ -105,9 +105,9 @@ static void yieldEither(NodeBuilder &n, Value cond, ArrayRef<Block *> blocks,
   n.yield(outputs);
 }
 
-/// A model may hold a branch for each size of its input, and pick one by another
-/// input. Then only one of them fits, and to take the other is the caller's
-/// mistake. Any other error in a branch is gcomp's to report.
+/// A model may hold a branch for each size of its input, and pick one by
+/// another input. Then only one of them fits, and to take the other is the
+/// caller's mistake. Any other error in a branch is gcomp's to report.
 static void convertIf(NodeBuilder &n) {
   Value cond = getCondition(n, n.input(0));
   if (std::optional<int64_t> known = findKnown(n, cond)) {

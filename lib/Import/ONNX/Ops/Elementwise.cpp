@@ -1,5 +1,6 @@
 //===- Elementwise.cpp - Arithmetic, logic and casts ----------------------===//
 
+#include "../NarrowTypes.h"
 #include "../OpTable.h"
 #include "Idioms.h"
 
@@ -156,12 +157,15 @@ static void convertWhere(NodeBuilder &n) {
   n.yield(n.select(n.input(0), n.input(1), n.input(2)));
 }
 
+template <bool Like>
 static void convertCast(NodeBuilder &n) {
-  n.yield(n.cast(n.input(0), n.typeAttr("to")));
-}
-
-static void convertCastLike(NodeBuilder &n) {
-  n.yield(n.cast(n.input(0), elementOf(n.input(1))));
+  const NarrowType *narrow = findNarrowTarget(n, "to", 1);
+  decodeNarrowInputs(n);
+  if (narrow)
+    n.yield(narrow->encode(n, n.input(0)));
+  else
+    n.yield(
+        n.cast(n.input(0), Like ? elementOf(n.input(1)) : n.typeAttr("to")));
 }
 
 static void convertBitCast(NodeBuilder &n) {
@@ -192,9 +196,9 @@ OpFamily getElementwiseOps() {
       {"BitwiseNot", 18, 1, convertUnary<Not>},
       {"BitwiseOr", 18, 2, convertBinary<Or>},
       {"BitwiseXor", 18, 2, convertBinary<Xor>},
-      {"Cast", 6, 1, convertCast, "round_mode saturate to",
+      {"Cast", 6, 1, convertCast<false>, "round_mode saturate to",
        "A float that an integer type cannot hold saturates, and NaN gives 0."},
-      {"CastLike", 15, 2, convertCastLike, "round_mode saturate"},
+      {"CastLike", 15, 2, convertCast<true>, "round_mode saturate"},
       {"Ceil", 6, 1, convertUnary<Ceil>},
       {"Clip", 6, 3, convertClip, "max min"},
       {"Cos", 7, 1, convertUnary<Cos>},

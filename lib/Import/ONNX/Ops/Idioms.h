@@ -106,6 +106,10 @@ Value cubicWeight(NodeBuilder &n, Value distance, double a);
 /// NaN wins over any number.
 Value findExtreme(NodeBuilder &n, graph::ScalarOp combiner, Value x,
                   int64_t axis, bool last = false);
+/// `[rank, positions]`: the coordinates of row-major `positions` in `shape`.
+Value getCoordinates(NodeBuilder &n, Value positions, Ints shape);
+/// The axes from the node's `start` up to its `end`, of `rank` in all.
+std::pair<int64_t, int64_t> readAxisSpan(NodeBuilder &n, int64_t rank);
 /// ONNX's GatherElements, with i64 indices.
 Value gatherElements(NodeBuilder &n, Value data, Value indices, int64_t axis);
 

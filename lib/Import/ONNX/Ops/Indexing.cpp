@@ -291,12 +291,15 @@ static Shape findNonZero(NodeBuilder &n, size_t i) {
   return positions;
 }
 
-static void convertNonZero(NodeBuilder &n) {
-  Ints shape = shapeOf(n.input(0));
-  Value positions = n.indices(findNonZero(n, 0));
+Value getCoordinates(NodeBuilder &n, Value positions, Ints shape) {
   Value strides = unsqueeze(n, n.indices(rowMajorStrides(shape)), 1);
   Value sizes = unsqueeze(n, n.indices(shape), 1);
-  n.yield(n.fold(n.binary(ScalarOp::Rem, n.div(positions, strides), sizes)));
+  return n.binary(ScalarOp::Rem, n.div(positions, strides), sizes);
+}
+
+static void convertNonZero(NodeBuilder &n) {
+  Value positions = n.indices(findNonZero(n, 0));
+  n.yield(n.fold(getCoordinates(n, positions, shapeOf(n.input(0)))));
 }
 
 static void convertCompress(NodeBuilder &n) {
@@ -306,11 +309,13 @@ static void convertCompress(NodeBuilder &n) {
 
 OpFamily getIndexingOps() {
   static const OpEntry ops[] = {
-      {"Compress", 9, 2, convertCompress, "axis", "Known: `condition`."},
+      {"Compress", 9, 2, convertCompress, "axis",
+       "Known: `condition`, or see [Masks](#masks)."},
       {"Gather", 1, 2, convertGather, "axis"},
       {"GatherElements", 11, 2, convertGatherElements, "axis"},
       {"GatherND", 11, 2, convertGatherND, "batch_dims"},
-      {"NonZero", 9, 1, convertNonZero, "", "Known: the input."},
+      {"NonZero", 9, 1, convertNonZero, "",
+       "Known: the input, or see [Masks](#masks)."},
       {"ReverseSequence", 10, 2, convertReverseSequence,
        "batch_axis time_axis"},
       {"Scatter", 9, 3, convertScatterElements, "axis"},

@@ -1,5 +1,6 @@
 //===- Quantization.cpp - Linear quantisation -----------------------------===//
 
+#include "../NarrowTypes.h"
 #include "../OpTable.h"
 #include "Idioms.h"
 #include "Windows.h"
@@ -64,21 +65,43 @@ static Value center(NodeBuilder &n, Value x, Value zeroPoint) {
   return zeroPoint ? n.sub(x, n.cast(zeroPoint, n.getI32Type())) : x;
 }
 
+static Value quantizeNarrow(NodeBuilder &n, Value x, Value zeroPoint,
+                            const NarrowType &to) {
+  if (to.format) {
+    x = n.cast(x, elementOf(x).isF64() ? elementOf(x) : n.getF32Type());
+    return to.encode(n,
+                     zeroPoint ? n.add(x, n.cast(zeroPoint, elementOf(x))) : x);
+  }
+  Value bytes = quantize(n, x, zeroPoint, to.getStorage(n.getContext()));
+  return to.wrap(
+      n, clamp(n, bytes, to.getLowestInteger(), to.getHighestInteger()));
+}
+
 static void convertQuantizeLinear(NodeBuilder &n) {
+  const NarrowType *narrow = findNarrowTarget(n, "output_dtype", 2);
+  decodeNarrowInputs(n);
   Value scale = getParameter(n, 1);
   Value zeroPoint = n.has(2) ? getParameter(n, 2) : Value();
-  Type to = n.typeAttr("output_dtype", zeroPoint ? elementOf(zeroPoint)
-                                                 : n.getIntegerType(8, false));
   Type precision =
       n.typeAttr("precision",
                  isFloat(elementOf(scale)) ? elementOf(scale) : n.getF64Type());
   Value ratio = n.div(n.cast(n.input(0), precision), n.cast(scale, precision));
-  n.yield(quantize(n, ratio, zeroPoint, to));
+  Type own = zeroPoint ? elementOf(zeroPoint) : n.getIntegerType(8, false);
+  n.yield(narrow
+              ? quantizeNarrow(n, ratio, zeroPoint, *narrow)
+              : quantize(n, ratio, zeroPoint, n.typeAttr("output_dtype", own)));
 }
 
 static void convertDequantizeLinear(NodeBuilder &n) {
+  const NarrowType *narrow = NarrowType::of(n.anyInput(0));
+  decodeNarrowInputs(n);
   Value scale = getParameter(n, 1);
-  Value x = center(n, n.input(0), n.has(2) ? getParameter(n, 2) : Value());
+  Value zeroPoint = n.has(2) ? getParameter(n, 2) : Value();
+  Value x = n.input(0);
+  if (!narrow || !narrow->format)
+    x = center(n, x, zeroPoint);
+  else if (zeroPoint)
+    x = n.sub(x, zeroPoint);
   Value y = n.mul(n.cast(x, n.getF32Type()), n.cast(scale, n.getF32Type()));
   n.yield(n.cast(y, n.typeAttr("output_dtype", elementOf(scale))));
 }

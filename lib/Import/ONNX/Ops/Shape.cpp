@@ -8,15 +8,18 @@ using namespace gcomp::graph;
 
 namespace gcomp::onnx {
 
-static void convertShape(NodeBuilder &n) {
-  Ints shape = shapeOf(n.input(0));
-  int64_t rank = std::ssize(shape);
+std::pair<int64_t, int64_t> readAxisSpan(NodeBuilder &n, int64_t rank) {
   auto bound = [&](StringRef name, int64_t fallback) {
     return std::clamp<int64_t>(resolveAxis(n.intAttr(name, fallback), rank), 0,
                                rank);
   };
   int64_t start = bound("start", 0);
-  int64_t end = std::max(start, bound("end", rank));
+  return {start, std::max(start, bound("end", rank))};
+}
+
+static void convertShape(NodeBuilder &n) {
+  Ints shape = shapeOf(n.input(0));
+  auto [start, end] = readAxisSpan(n, std::ssize(shape));
   n.yield(n.indices(shape.slice(start, end - start)));
 }
 
@@ -53,8 +56,8 @@ static void convertSqueeze(NodeBuilder &n) {
     if (given ? !llvm::is_contained(axes, axis) : size != 1)
       shape.push_back(size);
     else
-      n.expectFit(size == 1,
-               "size 1 along axis " + Twine(axis) + ", found " + describe(x));
+      n.expectFit(size == 1, "size 1 along axis " + Twine(axis) + ", found " +
+                                 describe(x));
   }
   n.yield(n.reshape(x, shape));
 }
