@@ -127,6 +127,19 @@ def test_first_and_second_derivatives_of_pair_distances(build):
     assert workspace_of(model) < gaps.nbytes
 
 
+def test_norm_of_a_sum_in_blocks_is_flat_at_zero(build):
+    def distances(b, x):
+        gaps = b.sub(b.reshape(x, shape=[257, 1, 32]), x)
+        return b.sqrt(b.reduce_sum(b.mul(gaps, gaps), axes=[2]))
+
+    x, seed = normal((257, 32), (257, 257))
+    model = build(gradients_alone([x, seed], distances), "--remarks")
+    assert "the gradient runs on" in model.stderr
+    gaps = x[:, None] - x
+    scales = (seed + seed.T) / (np.linalg.norm(gaps, axis=2) + np.eye(257))
+    assert_close(model(x, seed), [(gaps * scales[..., None]).sum(1)], 1e-5)
+
+
 def test_wide_value_with_another_user_keeps_its_gradient(build):
     def function(b, q, k, v):
         weights = b.softmax(b.matmul(q, b.transpose(k, perm=[0, 2, 1])))

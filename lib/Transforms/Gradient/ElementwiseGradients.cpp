@@ -69,12 +69,26 @@ static bool isSumOfMagnitudes(Value x) {
   return true;
 }
 
-/// `gradient` of `x` for a root of `radicand`, but 0 at the 0 of a norm. There
-/// it is given 1 for `x`, so that higher derivatives meet no infinity either.
-static Value rootGradient(GraphBuilder &b, Value radicand, Value x,
+constexpr llvm::StringLiteral normAttr = "graph.norm";
+
+void markNorms(Operation *scope) {
+  scope->walk([](Operation *op) {
+    bool isRoot = isa<SqrtOp>(op) ||
+                  (isa<PowOp>(op) &&
+                   isConstantWith(op->getOperand(1), [](double exponent) {
+                     return exponent > 0 && exponent < 1;
+                   }));
+    if (isRoot && isSumOfMagnitudes(op->getOperand(0)))
+      op->setDiscardableAttr(normAttr, UnitAttr::get(op->getContext()));
+  });
+}
+
+static bool isNorm(Value y) { return y.getDefiningOp()->hasAttr(normAttr); }
+
+/// `gradient` of `x`, but 0 where `x` is. There it is given 1 for `x`, so that
+/// higher derivatives meet no infinity either.
+static Value exceptAtZero(GraphBuilder &b, Value x,
                           function_ref<Value(Value)> gradient) {
-  if (!isSumOfMagnitudes(radicand))
-    return gradient(x);
   Value isZero = b.eq(x, 0);
   return b.select(isZero, 0, gradient(b.select(isZero, 1, x)));
 }
@@ -91,9 +105,10 @@ static Value unaryGradient(GraphBuilder &b, ScalarOp op, Value x, Value y,
   case Relu:
     // From the result, so that its operand need not be stored.
     return b.select(b.le(y, 0), 0, g);
-  case Sqrt:
-    return rootGradient(
-        b, x, y, [&](Value root) { return b.div(g, b.add(root, root)); });
+  case Sqrt: {
+    auto gradient = [&](Value root) { return b.div(g, b.add(root, root)); };
+    return isNorm(y) ? exceptAtZero(b, y, gradient) : gradient(y);
+  }
   case Exp:
     return b.mul(g, y);
   case Expm1:
@@ -141,10 +156,8 @@ static Value unaryGradient(GraphBuilder &b, ScalarOp op, Value x, Value y,
 
 static Value powGradient(GraphBuilder &b, Value base, Value exponent, Value y,
                          bool ofBase, Value g) {
-  if (ofBase && isConstantWith(exponent, [](double value) {
-        return value > 0 && value < 1;
-      }))
-    return rootGradient(b, base, base, [&](Value x) {
+  if (ofBase && isNorm(y))
+    return exceptAtZero(b, base, [&](Value x) {
       return b.mul(
           g, b.mul(exponent, b.binary(ScalarOp::Pow, x, b.sub(exponent, 1))));
     });

@@ -24,6 +24,10 @@ bool differentiateProduct(Adjoints &adjoints, mlir::Operation *op,
                           mlir::Value g);
 bool differentiatePool(Adjoints &adjoints, mlir::Operation *op, mlir::Value g);
 
+/// Marks the roots in `scope` that finish a norm, whose slope at 0 is 0. The
+/// mark lasts where a loop comes between a root and what it is the root of.
+void markNorms(mlir::Operation *scope);
+
 /// Sums `g` over the axes along which a tensor of `shape` was broadcast.
 mlir::Value sumToShape(graph::GraphBuilder &b, mlir::Value g,
                        llvm::ArrayRef<int64_t> shape);

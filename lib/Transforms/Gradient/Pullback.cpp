@@ -355,6 +355,7 @@ LogicalResult Backward::visitLoop(Adjoints &adjoints, Operation *op) {
 }
 
 Value buildPullback(GradModeOp scope, ValueRange inputs) {
+  markNorms(scope);
   SmallVector<Detour> detours = rollWideChains(scope, inputs);
   Region &body = scope.getBody();
   Value output = terminatorOf(body)->getOperand(0);
