@@ -132,14 +132,16 @@ def tokens(count: int) -> NDArray[np.int64]:
     return np.random.default_rng(0).integers(1000, 20000, (1, count))
 
 
-def export_decode_step(path: Path) -> Tensors:
-    spec = importlib.util.spec_from_file_location(
-        "cached", ROOT / "examples/generate/export.py"
-    )
+def load_module(path: Path) -> Any:
+    spec = importlib.util.spec_from_file_location(path.stem, path)
     assert spec and spec.loader
-    example = importlib.util.module_from_spec(spec)
-    spec.loader.exec_module(example)
-    example.export(path)
+    module = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(module)
+    return module
+
+
+def export_decode_step(path: Path) -> Tensors:
+    load_module(ROOT / "examples/generate/export.py").export(path)
     inputs: Tensors = {"tokens": tokens(1), "start": np.array([64])}
     for seed, past in enumerate(onnx.load(path).graph.input[2:]):
         shape = [dim.dim_value for dim in past.type.tensor_type.shape.dim]
@@ -222,6 +224,48 @@ def differentiable(
 
 IMAGE = (1, 3, 224, 224)
 EMPTY = Workload("An empty call", export_empty, 0)
+
+
+def classical(title: str, recipe: str, rows: int, target: float) -> Workload:
+    """A classifier of `./dev models`, without the ZipMap that slows a peer down."""
+
+    def export(path: Path) -> Tensors:
+        recipes = load_module(ROOT / "test/models/classical.py")
+        x, y = recipes.make_samples(recipes.RECIPES[recipe], 6000)
+        # Strings would slow it down too.
+        numbers = np.unique(y, return_inverse=True)[1]
+        _, model = recipes.train(recipes.RECIPES[recipe], x[:5000], numbers[:5000])
+        graph = model.graph
+        label, scores = (output.name for output in graph.output)
+        for node in [node for node in graph.node if node.op_type == "ZipMap"]:
+            scores = node.input[0]
+            graph.node.remove(node)
+        del graph.output[:]
+        for source, name in [(scores, "y"), (label, "best")]:
+            graph.node.append(helper.make_node("Identity", [source], [name]))
+        graph.output.append(helper.make_tensor_value_info("y", TensorProto.FLOAT, None))
+        graph.output.append(
+            helper.make_tensor_value_info("best", TensorProto.INT64, None)
+        )
+        if all(entry.domain for entry in model.opset_import):
+            model.opset_import.append(helper.make_opsetid("", 17))
+        onnx.save(model, path)
+        return {"X": x[-rows:]}
+
+    flags = ["--output", "best", "--output", "y"]
+    return Workload(f"{title}, batch {rows}", export, target, flags)
+
+
+CLASSICAL = {
+    f"{name}{rows}": classical(title, recipe, rows, target)
+    for name, title, recipe, target in [
+        ("forest", "Random forest of 200 trees", "forest", 2),
+        ("boosted", "300 boosted trees of depth 6", "xgboost-binary", 2),
+        ("logistic", "Scaler and logistic regression", "logistic", 1),
+        ("svm", "SVM with a Gaussian kernel", "svc", 1),
+    ]
+    for rows in [1, 1000]
+}
 WORKLOADS = {
     "policy": differentiable(
         "MLP 48-256-128-64-12, batch 1", mlp("ELU", 48, 256, 128, 64, 12), 1.5, 1, 48
@@ -255,4 +299,5 @@ WORKLOADS = {
         1.0,
         ["--state", "past.*=present.*"],
     ),
+    **CLASSICAL,
 }

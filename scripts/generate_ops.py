@@ -19,6 +19,7 @@ ROOT = Path(__file__).resolve().parents[1]
 FAMILIES = {
     "ElementwiseOps": "Elementwise ops",
     "TensorOps": "Tensor ops",
+    "TreeOps": "Decision trees",
     "ControlOps": "Control flow",
 }
 ELEMENTS = ["f16", "bf16", "f32", "f64", "bool"] + [
@@ -166,6 +167,7 @@ def format_schema(ops: list[Op]) -> str:
     name = reference("name")
     literal = {"type": ["number", "boolean"]}
     named_output = closed_object(["value"], value=name, name=name, state=name)
+    named_output["properties"]["labels"] = list_of({"type": ["integer", "string"]})
     body = {
         "inputs": list_of(
             closed_object(["name", "type"], name=name, type={"type": "string"})

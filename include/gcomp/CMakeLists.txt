@@ -5,7 +5,8 @@ gcomp_tablegen(GcompGenerated ${graph}/GraphBase.td ${graph}/GraphEnums.h.inc -g
 gcomp_tablegen(GcompGenerated ${graph}/GraphBase.td ${graph}/GraphEnums.cpp.inc -gen-enum-defs)
 gcomp_tablegen(GcompGenerated ${graph}/GraphBase.td ${graph}/GraphInterfaces.h.inc -gen-op-interface-decls)
 gcomp_tablegen(GcompGenerated ${graph}/GraphBase.td ${graph}/GraphInterfaces.cpp.inc -gen-op-interface-defs)
-foreach(family ${graph}/ElementwiseOps ${graph}/TensorOps ${graph}/ControlOps)
+foreach(family ${graph}/ElementwiseOps ${graph}/TensorOps ${graph}/ControlOps
+               ${graph}/TreeOps)
   gcomp_tablegen(GcompGenerated ${family}.td ${family}.h.inc -gen-op-decls)
   gcomp_tablegen(GcompGenerated ${family}.td ${family}.cpp.inc -gen-op-defs)
 endforeach()

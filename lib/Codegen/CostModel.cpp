@@ -19,6 +19,8 @@ constexpr int64_t divisionSlots = 4;
 constexpr int64_t functionSlots = 16;
 /// A vector through one of Winograd's transforms, with its load and store.
 constexpr int64_t winogradSlots = 20;
+/// One step of one walk through a tree.
+constexpr int64_t stepSlots = 4;
 
 int64_t evenPart(int64_t total, int64_t limit) {
   return divideCeilSigned(total, divideCeilSigned(total, limit));
@@ -53,6 +55,9 @@ double CostModel::kernelSlots(KernelOp kernel) const {
       slots += kernelSlots(part);
       continue;
     }
+    if (auto walks = dyn_cast<WalkTreesOp>(op))
+      slots +=
+          static_cast<double>(walks.getSteps()) * shapeOf(walks)[0] * stepSlots;
     Value result = op.getResult(0);
     int64_t each = elementwiseSlots(&op);
     if (isa<ContractionOp>(op))

@@ -7,6 +7,7 @@
 #include "gcomp/Target/Target.h"
 
 #include "llvm/ADT/StringExtras.h"
+#include "llvm/Support/Format.h"
 #include "llvm/Support/FormatVariadic.h"
 
 using namespace mlir;
@@ -70,6 +71,25 @@ static std::string quoteForComment(StringRef name) {
   return text + "\"";
 }
 
+/// A C literal of the label.
+static void printLabel(Attribute label, raw_ostream &os) {
+  if (auto number = dyn_cast<IntegerAttr>(label)) {
+    // C has no literal for the lowest value.
+    os << (number.getInt() == INT64_MIN ? "INT64_MIN"
+                                        : std::to_string(number.getInt()));
+    return;
+  }
+  // Two question marks could begin a trigraph.
+  os << '"';
+  for (unsigned char byte : cast<StringAttr>(label).getValue()) {
+    if (llvm::isPrint(byte) && !StringRef("?\"\\").contains(byte))
+      os << byte;
+    else
+      os << llvm::format("\\%03o", byte);
+  }
+  os << '"';
+}
+
 static void printMacros(const Interface::Buffer &buffer, StringRef stem,
                         raw_ostream &os) {
   os << "\n/* " << getRoleName(buffer.role) << " "
@@ -79,6 +99,12 @@ static void printMacros(const Interface::Buffer &buffer, StringRef stem,
   os << "#define " << stem << "_RANK " << buffer.type.getRank() << "\n";
   for (auto [axis, size] : llvm::enumerate(buffer.type.getShape()))
     os << "#define " << stem << "_DIM" << axis << " " << size << "\n";
+  if (!buffer.labels)
+    return;
+  os << "#define " << stem << "_LABELS {";
+  llvm::interleaveComma(buffer.labels, os,
+                        [&](Attribute label) { printLabel(label, os); });
+  os << "}\n";
 }
 
 static void printPrototype(const Interface::Entry &entry, raw_ostream &os) {

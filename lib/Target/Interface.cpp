@@ -4,6 +4,7 @@
 
 #include "gcomp/Codegen/Program.h"
 #include "gcomp/Dialect/Graph/GraphDialect.h"
+#include "gcomp/Dialect/Graph/Signature.h"
 #include "gcomp/Target/CNames.h"
 #include "gcomp/Target/Target.h"
 
@@ -30,7 +31,8 @@ static std::vector<Interface::Buffer> listBuffers(func::FuncOp function) {
       buffers[shared.getInt()].resultName = name;
     } else {
       buffers.push_back(
-          {name, Interface::Role::Output, cast<RankedTensorType>(type), name});
+          {name, Interface::Role::Output, cast<RankedTensorType>(type), name,
+           function.getResultAttrOfType<ArrayAttr>(i, graph::labelsAttr)});
     }
   }
   return buffers;
@@ -70,20 +72,31 @@ int64_t getWorkspaceBaseBytes(const ProgramLayout &layout) {
   return layout.arenaBytes + bufferAlignment;
 }
 
+static std::string toUTF8(StringRef text) {
+  return llvm::json::isUTF8(text) ? text.str() : llvm::json::fixUTF8(text);
+}
+
+static llvm::json::Value toJSON(Attribute label) {
+  if (auto number = dyn_cast<IntegerAttr>(label))
+    return number.getInt();
+  return toUTF8(cast<StringAttr>(label));
+}
+
 std::string formatModelInfo(const Interface &interface, const Target &target) {
   std::string text;
   llvm::raw_string_ostream os(text);
   llvm::json::OStream json(os);
   auto writeName = [&](StringRef name) {
-    json.attribute("name", llvm::json::isUTF8(name)
-                               ? name.str()
-                               : llvm::json::fixUTF8(name));
+    json.attribute("name", toUTF8(name));
   };
   auto writeBuffer = [&](const Interface::Buffer &buffer) {
     writeName(buffer.name);
     json.attribute("role", getRoleName(buffer.role));
     json.attribute("dtype", graph::formatType(buffer.type.getElementType()));
     json.attribute("shape", llvm::json::Array(buffer.type.getShape()));
+    if (buffer.labels)
+      json.attribute("labels",
+                     llvm::json::Array(llvm::map_range(buffer.labels, toJSON)));
   };
   auto writeEntry = [&](const Interface::Entry &entry) {
     writeName(entry.name);

@@ -9,6 +9,18 @@
 //--- ops.mlir
 !image = tensor<1x6x6x4xf32>
 
+// The root at 0.0 reads column 2 of the keys, and its children follow it.
+// CHECK-LABEL: @trees
+// CHECK: %[[NODES:.*]] = graph.constant dense<{{\[}}[2147483648, 65538], [0, 0], [1, 0]]> : tensor<3x2xui32>
+// CHECK: exec.walk_trees %{{.*}}, %[[NODES]], {{.*}}steps = 2 {{.*}} -> tensor<4x1xf64>
+func.func @trees(%x: tensor<4x2xf32>, %leaves: tensor<2x1xf32>) -> tensor<4x1xf32> {
+  %zero = graph.constant dense<0.0> : tensor<1xf32>
+  %y = graph.tree_ensemble %x, %zero, %leaves {
+      roots = array<i64: 0>, features = array<i64: 1>, left = array<i64: 1>, right = array<i64: 2>}
+      : (tensor<4x2xf32>, tensor<1xf32>, tensor<2x1xf32>) -> tensor<4x1xf32>
+  return %y : tensor<4x1xf32>
+}
+
 // CHECK-LABEL: @softmax
 // CHECK: %[[MAX:.*]] = graph.reduce_max %arg0
 // CHECK: %[[SHIFTED:.*]] = graph.sub %arg0, %[[MAX]]

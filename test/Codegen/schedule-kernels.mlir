@@ -152,3 +152,20 @@ func.func @layout(%x: !m, %w: tensor<1x3x8x4xf32>) {
   %p = exec.matmul %x, %w {accumulator = f32, panels = #exec.panels<width = 4>} : (!m, tensor<1x3x8x4xf32>) -> !m
   return
 }
+
+// -----
+
+!words = tensor<3x2xui32>
+!trees = tensor<1x1x2xi32>
+!leaves = tensor<2x1xf32>
+!sums = tensor<3x1xf64>
+func.func @walks(%words: !words, %trees: !trees, %leaves: !leaves) {
+  // expected-error @+1 {{has a nest that does not divide a block of rows into lanes}}
+  %y = exec.kernel %words, %trees, %leaves {schedule = #exec.schedule<nests = [
+      #exec.walks<lanes = 8, block = 12>]>} : (!words, !trees, !leaves) -> !sums {
+  ^bb0(%w: !words, %t: !trees, %l: !leaves):
+    %s = exec.walk_trees %w, %w, %t, %l {reduction = "add", steps = 2} : (!words, !words, !trees, !leaves) -> !sums
+    graph.yield %s : !sums
+  }
+  return
+}

@@ -122,3 +122,23 @@ class Cases:
                 node = next(node for node in self.nodes if name in node.output)
                 error.add_note(helper.printable_node(node))
                 raise
+
+
+class ClassicalCases(Cases):
+    """Nodes of ai.onnx.ml, in the last opset that has each."""
+
+    def __init__(self):
+        super().__init__(21)
+
+    def add(self, op, *operands, **attributes):
+        super().add(op, *operands, domain="ai.onnx.ml", **attributes)
+
+    def last(self):
+        """What the last output should be."""
+        return list(self.expected.values())[-1]
+
+    def make_model(self, nodes, inputs, known):
+        model = super().make_model(nodes, inputs, known)
+        version = 5 if nodes[0].op_type == "TreeEnsemble" else 4
+        model.opset_import.append(helper.make_opsetid("ai.onnx.ml", version))
+        return model

@@ -113,7 +113,8 @@ class Case:
         if RANDOM.match(self.name):
             return False
         return self.has_signature(NUMBER_TYPES) and not any(
-            node.domain or node.op_type in SHAPED_BY_DATA for node in self.graph.node
+            node.domain not in ("", "ai.onnx.ml") or node.op_type in SHAPED_BY_DATA
+            for node in self.graph.node
         )
 
     def read(self, kind, index):

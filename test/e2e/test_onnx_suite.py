@@ -52,7 +52,7 @@ SOUND = [case for case in CASES if case not in MISTAKEN]
 
 def test_the_number_that_must_pass():
     assert (len(CASES), len(MISTAKEN)) == (2228, 31)
-    assert sum(case.is_in_scope() for case in SOUND) == 2074
+    assert sum(case.is_in_scope() for case in SOUND) == 2078
 
 
 @pytest.mark.parametrize("case", SOUND, ids=lambda case: case.name)

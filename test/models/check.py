@@ -1,5 +1,5 @@
 """Compiles real networks, as both of PyTorch's exporters write them, and compares
-the results with PyTorch's: ./dev models [NAME...]
+the results with PyTorch's; likewise for classical models: ./dev models [NAME...]
 """
 
 import argparse
@@ -12,6 +12,7 @@ import tempfile
 from pathlib import Path
 from typing import Any
 
+import classical
 import numpy as np
 import torch
 from networks import PRETRAINED, SEEDED, Network
@@ -96,21 +97,25 @@ def measure_error(folder: Path, flags: list[str]) -> float:
 
 def main() -> int:
     parser = argparse.ArgumentParser(prog="./dev models", description=__doc__)
-    parser.add_argument("names", nargs="*", help=f"default: {' '.join(NETWORKS)}")
+    known = [*NETWORKS, *classical.RECIPES]
+    parser.add_argument("names", nargs="*", help=f"default: {' '.join(known)}")
     parser.add_argument("--exporter", choices=EXPORTERS, help="default: both")
     parser.add_argument("--flags", default="", help="for gcomp: --flags=-O0")
     arguments = parser.parse_args()
-    if unknown := set(arguments.names) - set(NETWORKS):
-        parser.error(f"no such network: {' '.join(sorted(unknown))}")
+    if unknown := set(arguments.names) - set(known):
+        parser.error(f"no such model: {' '.join(sorted(unknown))}")
 
     failures = 0
-    for name in arguments.names or NETWORKS:
-        for exporter in [arguments.exporter] if arguments.exporter else EXPORTERS:
+    flags = arguments.flags.split()
+    for name in arguments.names or known:
+        exporters = [arguments.exporter] if arguments.exporter else EXPORTERS
+        for exporter in exporters if name in NETWORKS else ["default"]:
             try:
-                error = measure_error(
-                    find_export(name, exporter), arguments.flags.split()
-                )
-                passed, detail = error <= TOLERANCE, f"error {error:.1e}"
+                if name in NETWORKS:
+                    error = measure_error(find_export(name, exporter), flags)
+                    passed, detail = error <= TOLERANCE, f"error {error:.1e}"
+                else:
+                    passed, detail = classical.check(name, GCOMP, flags)
             except (subprocess.CalledProcessError, RuntimeError) as cause:
                 passed, detail = False, str(cause)
             failures += not passed

@@ -16,8 +16,9 @@ def ExpandComposites : CodegenPass<"expand-composites"> {
     Expects channels last and no `conv_transpose`. A convolution becomes a
     `matmul` over a view of its windows or, for 3 x 3 with constant weights where
     that is cheaper, a Winograd transform around one. Depthwise convolutions and
-    pools become reductions over such a view. Afterwards no op but `constant`
-    has an empty result, and nothing is summed in 16 bits.
+    pools become reductions over such a view, and a `tree_ensemble` becomes
+    tables to walk. Afterwards no op but `constant` has an empty result, and
+    nothing is summed in 16 bits.
   }];
   let options = [
     MachineOption,

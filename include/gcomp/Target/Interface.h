@@ -23,6 +23,8 @@ struct Interface {
     mlir::RankedTensorType type;
     /// The output that it holds after a call; for an input, empty.
     std::string resultName;
+    /// See `graph::labelsAttr`; may be null.
+    mlir::ArrayAttr labels = {};
   };
 
   struct Entry {

@@ -133,6 +133,7 @@ void KernelEmitter::emitNest(const Piece &piece, Attribute nest) {
       .Case([&](SquaresAttr nest) { emitSquares(*this, piece, nest); })
       .Case([&](RowsAttr nest) { emitRows(*this, piece, nest); })
       .Case([&](TilesAttr nest) { emitTiles(*this, piece, nest); })
+      .Case([&](WalksAttr nest) { emitWalks(*this, nest); })
       .Case([&](OwnAttr) { emitOwnNest(piece); })
       .DefaultUnreachable("the verifier knows no other nest");
 }

@@ -89,6 +89,7 @@ void emitSquares(KernelEmitter &kernel, const Piece &piece,
                  exec::SquaresAttr nest);
 void emitRows(KernelEmitter &kernel, const Piece &piece, exec::RowsAttr nest);
 void emitTiles(KernelEmitter &kernel, const Piece &piece, exec::TilesAttr nest);
+void emitWalks(KernelEmitter &kernel, exec::WalksAttr nest);
 void emitWinogradInput(KernelEmitter &kernel, exec::WinogradInputOp op);
 void emitWinogradOutput(KernelEmitter &kernel, const Piece &piece,
                         exec::WinogradOutputOp op);

@@ -1,6 +1,7 @@
 //===- ExpandComposites.cpp - Composite ops as primitives -----------------===//
 
 #include "Lower/Rewriting.h"
+#include "Lower/Trees.h"
 #include "Lower/Windows.h"
 
 #include "gcomp/Codegen/Passes.h"
@@ -107,6 +108,7 @@ static Value expand(GraphBuilder &b, Operation *op, const CostModel *costs) {
       .Case([&](ReduceMeanOp op) { return expandMean(b, op); })
       .Case([&](ReduceOp op) { return expandReduction(b, op); })
       .Case([&](ConcatOp op) { return expandConcat(b, op); })
+      .Case([&](TreeEnsembleOp op) { return expandTrees(b, op); })
       .Case([&](ConvOp op) {
         Value result = costs ? expandWinograd(b, op, *costs) : Value();
         return result ? result : expandConv(b, op);

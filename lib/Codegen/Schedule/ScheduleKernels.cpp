@@ -26,6 +26,11 @@ constexpr int64_t maxUnrolledTerms = 49;
 constexpr int64_t maxUnrolledSlots = 8;
 /// Independent sums that hide the latency of an addition.
 constexpr int64_t reductionChains = 4;
+/// Enough walks to hide the two dependent loads of a step, and few enough for
+/// the 16 integer registers of x86-64.
+constexpr int64_t walkLanes = 8;
+/// Rows that share a tree's trip into the cache, and make a unit of work.
+constexpr int64_t walkBlock = 256;
 
 /// Whether the expression beneath `tensor` costs no more than is left.
 static bool fitsBudget(Value tensor, int64_t &budget) {
@@ -52,6 +57,9 @@ static Attribute scheduleNest(NestRequest request, int64_t &scratchBytes) {
   if (auto product = dyn_cast_if_present<ContractionOp>(kernel.getAnchor()))
     return request.vectorBytes ? scheduleTiles(request, product)
                                : scheduleElementwise(request);
+  if (kernel.getRoot().getDefiningOp<WalkTreesOp>())
+    return WalksAttr::get(kernel.getContext(),
+                          request.vectorBytes ? walkLanes : 1, walkBlock);
   if (kernel.needsOwnNest())
     return OwnAttr::get(kernel.getContext());
   if (kernel.getRow())

@@ -36,6 +36,7 @@ struct NestChecker {
   StringRef check(RowsAttr nest);
   StringRef check(RowPassAttr pass, int64_t count, int64_t &scratchUsed);
   StringRef check(TilesAttr nest);
+  StringRef check(WalksAttr nest);
 
   int64_t lanesFor(Type element) const {
     return vectorLanes(schedule.getVectorBytes(), element);
@@ -150,13 +151,21 @@ StringRef NestChecker::check(TilesAttr nest) {
   return "";
 }
 
+StringRef NestChecker::check(WalksAttr nest) {
+  if (nest.getBlock() < 1 || !divides(nest.getLanes(), nest.getBlock()))
+    return "does not divide a block of rows into lanes";
+  return "";
+}
+
 StringRef NestChecker::check(Attribute nest) {
-  if (isa<OwnAttr>(nest) != kernel.needsOwnNest())
+  if (isa<OwnAttr, WalksAttr>(nest) != kernel.needsOwnNest() ||
+      isa<WalksAttr>(nest) !=
+          isa<WalkTreesOp>(kernel.getRoot().getDefiningOp()))
     return "is not the kind that the kernel's ops need";
   if (isa<RowsAttr>(nest) != (kernel.getRow() > 0))
     return "must go through rows if, and only if, the kernel does";
   return TypeSwitch<Attribute, StringRef>(nest)
-      .Case<VectorsAttr, SquaresAttr, RowsAttr, TilesAttr>(
+      .Case<VectorsAttr, SquaresAttr, RowsAttr, TilesAttr, WalksAttr>(
           [&](auto nest) { return check(nest); })
       .Case([](OwnAttr) { return ""; })
       .Default(StringRef("is no loop nest"));

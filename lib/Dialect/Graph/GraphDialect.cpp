@@ -3,6 +3,7 @@
 #include "gcomp/Dialect/Graph/GraphDialect.h"
 
 #include "gcomp/Dialect/Graph/TensorOps.h"
+#include "gcomp/Dialect/Graph/TreeOps.h"
 
 #include "gcomp/Dialect/Graph/GraphDialect.cpp.inc"
 #include "gcomp/Dialect/Graph/GraphEnums.cpp.inc"
@@ -16,6 +17,7 @@ void GraphDialect::initialize() {
   addElementwiseOps();
   addTensorOps();
   addControlOps();
+  addOperations<TreeEnsembleOp>();
 }
 
 Operation *GraphDialect::materializeConstant(OpBuilder &builder,

@@ -10,6 +10,7 @@
 #include "TypeParser.h"
 
 #include "gcomp/Dialect/Graph/GraphDialect.h"
+#include "gcomp/Dialect/Graph/Signature.h"
 #include "gcomp/Import/JSON/JSONGraph.h"
 #include "gcomp/Support/Limits.h"
 
@@ -169,6 +170,13 @@ LogicalResult ModuleBuilder::buildFunction(Job &job) {
       attributes.append(graph::stateAttr,
                         builder.getI64IntegerAttr(input.getArgNumber()));
     }
+    SmallVector<Attribute> labels;
+    for (const json::Value &label : result.labels)
+      labels.push_back(
+          label.getInt() ? Attribute(builder.getI64IntegerAttr(*label.getInt()))
+                         : builder.getStringAttr(*label.getString()));
+    if (!labels.empty())
+      attributes.append(graph::labelsAttr, builder.getArrayAttr(labels));
     resultAttributes.push_back(attributes.getDictionary(shared.context));
   }
   func::ReturnOp::create(builder, job.op.getLoc(), results);

@@ -2,6 +2,7 @@
 
 #include "Constants.h"
 
+#include "gcomp/Dialect/Graph/Signature.h"
 #include "gcomp/Dialect/Graph/TensorOps.h"
 #include "gcomp/Import/JSON/JSONGraph.h"
 #include "gcomp/Import/JSON/OpTable.h"
@@ -277,7 +278,9 @@ void FunctionWriter::writeResult(unsigned position, Value value) {
   auto state =
       function.getResultAttrOfType<IntegerAttr>(position, graph::stateAttr);
   bool isRenamed = !name.empty() && name != names.at(value);
-  if (!isRenamed && !state) {
+  auto labels =
+      function.getResultAttrOfType<ArrayAttr>(position, graph::labelsAttr);
+  if (!isRenamed && !state && !labels) {
     writeInput(value);
     return;
   }
@@ -287,6 +290,14 @@ void FunctionWriter::writeResult(unsigned position, Value value) {
   if (state)
     os << ", \"state\": "
        << quote(names.at(function.getArgument(state.getInt())));
+  if (labels) {
+    os << ", \"labels\": [";
+    llvm::interleaveComma(labels, os, [&](Attribute label) {
+      auto number = dyn_cast<IntegerAttr>(label);
+      os << (number ? std::to_string(number.getInt()) : quote(textOf(label)));
+    });
+    os << "]";
+  }
   os << "}";
 }
 

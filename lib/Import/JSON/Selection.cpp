@@ -21,8 +21,11 @@ static std::vector<Result> findResults(const Function &main,
                                        llvm::ArrayRef<std::string> outputs) {
   // A result's own name goes before that of a value.
   llvm::StringMap<ValueId> ids;
-  for (const Result &result : main.body.outputs)
+  llvm::StringMap<llvm::ArrayRef<Value>> labels;
+  for (const Result &result : main.body.outputs) {
     ids.try_emplace(result.name, result.id);
+    labels.try_emplace(result.name, result.labels);
+  }
   for (const Parameter &input : main.body.inputs)
     ids.try_emplace(input.name, input.id);
   for (const Node &node : main.body.nodes)
@@ -32,7 +35,7 @@ static std::vector<Result> findResults(const Function &main,
 
   std::vector<Result> results;
   for (const std::string &name : outputs)
-    results.push_back({name, ids.at(name)});
+    results.push_back({name, ids.at(name), none, labels.lookup(name)});
   for (const Result &state : main.body.outputs) {
     if (state.state == none)
       continue;

@@ -364,7 +364,8 @@ LogicalResult SyntaxReader::readResult(const Value &source, Body &body) {
   if (isDetailed && failed(checkObject(source, "an output",
                                        {{"value", Form::Name, true},
                                         {"name", Form::Name},
-                                        {"state", Form::Name}})))
+                                        {"state", Form::Name},
+                                        {"labels", Form::List}})))
     return failure();
   FailureOr<ValueId> id = use(isDetailed ? *source.find("value") : source);
   if (failed(id))
@@ -383,6 +384,12 @@ LogicalResult SyntaxReader::readResult(const Value &source, Body &body) {
              << state->describe();
     result.state = *input;
   }
+  result.labels = listAt(source, "labels");
+  for (const Value &label : result.labels)
+    if (!label.getString() && !label.getInt())
+      return document.emitError(label)
+             << "expected a string or an integer as a label, found "
+             << label.describe();
   body.outputs.push_back(result);
   return success();
 }

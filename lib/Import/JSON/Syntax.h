@@ -48,6 +48,8 @@ struct Result {
   ValueId id = none;
   /// The input whose buffer it shares. A function's inputs are its first ids.
   ValueId state = none;
+  /// Strings and integers.
+  llvm::ArrayRef<Value> labels = {};
 };
 
 struct Body {

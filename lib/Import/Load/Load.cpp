@@ -5,6 +5,7 @@
 #include "Sizes.h"
 
 #include "gcomp/Dialect/Graph/GraphDialect.h"
+#include "gcomp/Dialect/Graph/Signature.h"
 #include "gcomp/Import/Names.h"
 #include "gcomp/Support/Locations.h"
 
@@ -150,10 +151,29 @@ static LogicalResult checkStates(func::FuncOp function) {
   return success();
 }
 
+static LogicalResult checkLabels(func::FuncOp function) {
+  auto isNumber = [](Attribute label) {
+    auto number = dyn_cast<IntegerAttr>(label);
+    return number && number.getType().isSignlessInteger(64);
+  };
+  for (unsigned i = 0; i < function.getNumResults(); ++i) {
+    Attribute given = function.getResultAttr(i, graph::labelsAttr);
+    auto labels = dyn_cast_or_null<ArrayAttr>(given);
+    if (given && (!labels || labels.empty() ||
+                  !(llvm::all_of(labels, isNumber) ||
+                    llvm::all_of(labels, llvm::IsaPred<StringAttr>))))
+      return emitError(function.getLoc())
+             << "the labels of an output must be one or more strings, or else "
+                "integers, found "
+             << given;
+  }
+  return success();
+}
+
 /// The C interface passes tensors and nothing else.
 static LogicalResult checkEntries(ModuleOp module) {
   for (auto entry : module.getOps<func::FuncOp>()) {
-    if (failed(checkStates(entry)))
+    if (failed(checkStates(entry)) || failed(checkLabels(entry)))
       return failure();
     if (!entry.isPublic())
       continue;

@@ -160,7 +160,7 @@ LogicalResult GraphImporter::importNode(const OpBuilder &builder,
   if (const OpEntry *entry = findOp(node.op, scope.opset)) {
     checkAgainstEntry(n, *entry);
     if (!n.failed())
-      convert(n, *entry);
+      labels.convert(n, [&] { convert(n, *entry); });
   } else if (auto function = model.functions.find(node.op);
              function != model.functions.end()) {
     callFunction(n, function->second);
@@ -201,6 +201,13 @@ LogicalResult GraphImporter::defineInitializers(ImplicitLocOpBuilder &builder,
     // It is only the default of an input of the same name.
     if (scope.values.contains(tensor.name))
       continue;
+    if (tensor.dataType == static_cast<int64_t>(DataType::String)) {
+      scope.values[tensor.name] =
+          labels.makeStrings(constants, tensor.shape, tensor.strings);
+      if (constants.failed())
+        return failure();
+      continue;
+    }
     llvm::Expected<HostTensor> data = load(tensor);
     if (!data)
       return refuse(toString(data.takeError()));
@@ -272,6 +279,10 @@ GraphImporter::importBody(NodeBuilder &n, const Graph &body,
   for (Value result : results.value_or(Values())) {
     if (isBounded(result)) {
       reportBounded(*this, result, n.getLoc(), "an output of this subgraph");
+      return std::nullopt;
+    }
+    if (result && labels.findStrings(result)) {
+      n.emitError("has a subgraph that gives strings, which is not supported");
       return std::nullopt;
     }
     if (const NarrowType *narrow = NarrowType::of(result)) {

@@ -4,6 +4,7 @@
 #define GCOMP_LIB_IMPORT_ONNX_GRAPHIMPORTER_H
 
 #include "Budget.h"
+#include "Labels.h"
 #include "NodeBuilder.h"
 #include "Survey.h"
 #include "gcomp/Dialect/Graph/Evaluator.h"
@@ -68,6 +69,7 @@ public:
   /// Must be the listener of the builder that importGraph() is given.
   Budget &getBudget() { return budget; }
 
+  Labels &getLabels() { return labels; }
   const Model &getModel() const { return model; }
   mlir::Location locate(const Node &node) const;
   llvm::Expected<graph::HostTensor> load(const StoredTensor &tensor);
@@ -98,6 +100,7 @@ private:
   std::vector<std::pair<mlir::Operation *, mlir::Diagnostic>> warnings;
   mlir::DiagnosticEngine::HandlerID handler;
   Budget budget;
+  Labels labels;
   int64_t depth = 0;
   /// The node of the main graph that is being imported.
   const Node *outermostNode = nullptr;

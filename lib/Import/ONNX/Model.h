@@ -57,6 +57,7 @@ struct StoredTensor {
   /// Little-endian elements, packed if they are under a byte; null when they
   /// are external or sparse.
   std::shared_ptr<const std::string> bytes;
+  std::vector<std::string> strings;
   /// The keys `location`, `offset` and `length` of external data.
   std::map<std::string, std::string> external;
   /// Both set for a sparse tensor.

@@ -7,6 +7,7 @@
 #include "NarrowTypes.h"
 #include "RandomState.h"
 #include "Reader.h"
+#include "gcomp/Dialect/Graph/Signature.h"
 
 #include "mlir/IR/Iterators.h"
 
@@ -229,6 +230,10 @@ LogicalResult ONNXImporter::buildMain(func::FuncOp main,
   main.setType(builder.getFunctionType(main.getArgumentTypes(),
                                        ValueRange(*results).getTypes()));
   main.setAllResultAttrs(names);
+  for (auto [i, result] : llvm::enumerate(*results))
+    if (ArrayAttr labels = importer.getLabels().find(result);
+        labels && !labels.empty())
+      main.setResultAttr(i, labelsAttr, labels);
   return success();
 }
 

@@ -15,15 +15,16 @@ static const std::map<StringRef, const OpEntry *> &getOps() {
   static const auto ops = [] {
     std::map<StringRef, const OpEntry *> byName;
     for (OpFamily family :
-         {getActivationOps(),    getAttentionOps(),   getBlockFormatOps(),
-          getControlFlowOps(),   getConvolutionOps(), getElementwiseOps(),
-          getFusedOps(),         getGeneratorOps(),   getIndexingOps(),
-          getLinearAlgebraOps(), getLossOps(),        getNormalizationOps(),
-          getPackingOps(),       getPoolingOps(),     getQuantizationOps(),
-          getRandomOps(),        getRecurrentOps(),   getReductionOps(),
-          getResizeOps(),        getSamplingOps(),    getSequenceOps(),
-          getShapeOps(),         getSignalOps(),      getSlicingOps(),
-          getStateSpaceOps(),    getTextOps()})
+         {getActivationOps(),  getAttentionOps(),     getBlockFormatOps(),
+          getControlFlowOps(), getConvolutionOps(),   getElementwiseOps(),
+          getFeatureOps(),     getFusedOps(),         getGeneratorOps(),
+          getIndexingOps(),    getLinearAlgebraOps(), getLinearModelOps(),
+          getLossOps(),        getNormalizationOps(), getPackingOps(),
+          getPoolingOps(),     getQuantizationOps(),  getRandomOps(),
+          getRecurrentOps(),   getReductionOps(),     getResizeOps(),
+          getSamplingOps(),    getSequenceOps(),      getShapeOps(),
+          getSignalOps(),      getSlicingOps(),       getStateSpaceOps(),
+          getTextOps(),        getTreeOps()})
       for (const OpEntry &entry : family)
         byName[entry.name] = &entry;
     return byName;
@@ -51,6 +52,8 @@ std::string explainUnsupportedOp(StringRef op, int64_t opset) {
       op.starts_with("com.ms.internal."))
     return "ONNX Runtime wrote it in a private layout for one machine; compile "
            "the original model, from before it was optimised";
+  if (op == "ai.onnx.ml.CastMap" || op == "ai.onnx.ml.DictVectorizer")
+    return "it reads a map; export the model with tensors as its inputs";
   if (hasDomain(op))
     return "it is outside the default domain, and the model has no function "
            "for it";

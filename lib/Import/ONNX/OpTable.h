@@ -35,10 +35,12 @@ OpFamily getBlockFormatOps();
 OpFamily getControlFlowOps();
 OpFamily getConvolutionOps();
 OpFamily getElementwiseOps();
+OpFamily getFeatureOps();
 OpFamily getFusedOps();
 OpFamily getGeneratorOps();
 OpFamily getIndexingOps();
 OpFamily getLinearAlgebraOps();
+OpFamily getLinearModelOps();
 OpFamily getLossOps();
 OpFamily getNormalizationOps();
 OpFamily getPackingOps();
@@ -55,6 +57,7 @@ OpFamily getSignalOps();
 OpFamily getSlicingOps();
 OpFamily getStateSpaceOps();
 OpFamily getTextOps();
+OpFamily getTreeOps();
 
 /// The entry for `op` in `opset`, or null.
 const OpEntry *findOp(llvm::StringRef op, int64_t opset);

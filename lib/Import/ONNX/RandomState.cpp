@@ -25,7 +25,7 @@ RandomRange reserveRandomRange(GraphBuilder &b, int64_t count) {
 }
 
 bool isRandomRange(Operation *op) {
-  return isa<UnrealizedConversionCastOp>(op);
+  return isa<UnrealizedConversionCastOp>(op) && op->hasAttr(countAttr);
 }
 
 static bool draws(Operation *op) {

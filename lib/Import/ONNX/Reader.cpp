@@ -80,6 +80,8 @@ static StoredTensor readTensor(proto::Tensor &message) {
   tensor.shape.assign(message.dims().begin(), message.dims().end());
   if (message.data_location() != proto::Tensor::EXTERNAL)
     tensor.bytes = std::make_shared<std::string>(takeBytes(message));
+  tensor.strings.assign(message.string_data().begin(),
+                        message.string_data().end());
   for (const proto::Tensor::Entry &entry : message.external_data())
     tensor.external[entry.key()] = entry.value();
   return tensor;

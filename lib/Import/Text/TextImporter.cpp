@@ -2,6 +2,7 @@
 
 #include "Parse.h"
 
+#include "gcomp/Dialect/Graph/Signature.h"
 #include "gcomp/Dialect/Graph/TensorOps.h"
 #include "gcomp/Import/Names.h"
 #include "gcomp/Import/Text/TextGraph.h"
@@ -117,10 +118,17 @@ static void selectOutputs(func::FuncOp main, ArrayRef<std::string> outputs) {
   llvm::StringMap<Value> named = findNamedValues(main);
   SmallVector<Value> results;
   SmallVector<DictionaryAttr> attributes;
+  llvm::StringMap<Attribute> labels;
+  for (unsigned i = 0; i < main.getNumResults(); ++i)
+    labels.try_emplace(getResultName(main, i),
+                       main.getResultAttr(i, graph::labelsAttr));
   for (const std::string &name : outputs) {
     results.push_back(named.at(name));
-    attributes.push_back(builder.getDictionaryAttr(
-        builder.getNamedAttr(graph::nameAttr, builder.getStringAttr(name))));
+    NamedAttrList list;
+    list.set(graph::nameAttr, builder.getStringAttr(name));
+    if (Attribute own = labels.lookup(name))
+      list.set(graph::labelsAttr, own);
+    attributes.push_back(list.getDictionary(main.getContext()));
   }
   Operation *end = main.front().getTerminator();
   for (auto [i, value] : llvm::enumerate(end->getOperands())) {

@@ -116,6 +116,15 @@ def Exec_TilesAttr : Exec_Record<"Tiles", "tiles",
                         Exec_One:$inlineRows);
 }
 
+def Exec_WalksAttr : Exec_Record<"Walks", "walks",
+    "`lanes` walks through trees at a time"> {
+  let description = [{
+    A `block` of rows goes through one tree after another. Each row that is left
+    over takes a lane for each of several trees.
+  }];
+  let parameters = (ins "int64_t":$lanes, "int64_t":$block);
+}
+
 def Exec_OwnAttr : AttrDef<Exec_Dialect, "Own"> {
   let mnemonic = "own";
   let summary = "the one order that the kernel's main op has an emitter for";

@@ -77,6 +77,23 @@ def Exec_WinogradOutputOp
   let arguments = (ins TensorRankOf<[F32], [5]>:$patches, Exec_Int:$tile);
 }
 
+def Exec_WalkTreesOp : Exec_Op<"walk_trees", [Graph_FusesAs<"Standalone">]> {
+  let summary = "`tree_ensemble` on tables of unsigned words, with f64 results";
+  let description = [{
+    `trees` is `[groups, count, 2]`: the first slot and the depth of each.
+    `nodes` is `[slots, 2]`: a bound and a link. The low half of the link names
+    a column of `keys`, and the high half says how many slots further the walk
+    goes on, or one more if that key is above the bound. A leaf has the link 0,
+    and its row of `leaves` as the bound. Column 0 of `keys` is 0.
+
+    The walks of one row take at most `steps`, counting one for each leaf.
+  }];
+  let arguments = (ins 2DTensorOf<[UI32, UI64]>:$keys,
+                       2DTensorOf<[UI32, UI64]>:$nodes,
+                       3DTensorOf<[I32]>:$trees, 2DTensorOf<[F32, F64]>:$leaves,
+                       StrAttr:$reduction, Exec_Int:$steps);
+}
+
 def Exec_KernelOp : Exec_Op<"kernel", [IsolatedFromAbove]> {
   let summary = "ops that run as one loop nest, with one result in memory";
   let description = [{
