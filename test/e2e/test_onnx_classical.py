@@ -141,6 +141,26 @@ def test_a_gaussian_kernel_on_unscaled_features(run, centre, spread):
     cases.check(run(cases.model, cases.inputs), rtol=1e-5, atol=0)
 
 
+def test_the_gradient_of_a_machine(build, tmp_path):
+    x, vectors, weights = normal(2, 3), normal(5, 3), normal(5)
+    cases = ClassicalCases()
+    cases.add(
+        "SVMRegressor",
+        x,
+        coefficients=weights,
+        kernel_params=[0.5, 0.0, 0.0],
+        kernel_type="RBF",
+        n_supports=5,
+        rho=[1.0],
+        support_vectors=vectors.ravel(),
+    )
+    flags = ["--grad", "SVMRegressor0_out0=SVMRegressor0_in0"]
+    _, gradient = build(save(cases.model, tmp_path), *flags)(x)
+    gaps = np.float64(x)[:, None] - vectors
+    terms = weights * np.exp(-0.5 * (gaps**2).sum(2))
+    np.testing.assert_allclose(gradient, -(terms[..., None] * gaps).sum(1), atol=1e-6)
+
+
 def parse_classical(text):
     model = parse(text)
     model.opset_import.append(helper.make_opsetid("ai.onnx.ml", 4))
