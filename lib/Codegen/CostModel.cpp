@@ -17,6 +17,8 @@ namespace gcomp {
 constexpr int64_t divisionSlots = 4;
 /// An elementary function, such as `exp`.
 constexpr int64_t functionSlots = 16;
+/// Putting one item of a sort in its place.
+constexpr int64_t sortedSlots = 64;
 /// A vector through one of Winograd's transforms, with its load and store.
 constexpr int64_t winogradSlots = 20;
 /// One step of one walk through a tree.
@@ -64,10 +66,12 @@ double CostModel::kernelSlots(KernelOp kernel) const {
       each = shapeOf(op.getOperand(0))[2];
     else if (isa<ReduceOp>(op))
       each = shapeOf(op.getOperand(0))[1];
+    else if (isa<SortOp>(op))
+      slots += static_cast<double>(countOf(result)) * sortedSlots;
     slots +=
         static_cast<double>(each) * countOf(result) / lanes(elementOf(result));
     // A slice or gather reads no more than it gives.
-    bool readsAll = isa<ContractionOp, ReduceOp, WinogradOutputOp>(op);
+    bool readsAll = isa<ContractionOp, ReduceOp, SortOp, WinogradOutputOp>(op);
     for (Value operand : op.getOperands().drop_front(
              kernel.getUpdates() && result == kernel.getRoot()))
       if (isa<BlockArgument>(operand))

@@ -18,6 +18,11 @@ bool isDynamicView(Operation *op) {
   return gather ? countOf(gather.getIndices()) == 1 : isa<DynamicSliceOp>(op);
 }
 
+int64_t indexRunOf(Operation *op) {
+  auto known = op->getAttrOfType<IndicesAttr>(indicesAttr);
+  return known ? known.getRun() : 1;
+}
+
 int64_t rowLengthOf(Operation *op) {
   if (!isa<ReduceOp>(op))
     return 0;

@@ -10,6 +10,9 @@ namespace gcomp {
 
 /// Whether `op` is a view whose offset is known only at run time.
 bool isDynamicView(mlir::Operation *op);
+/// The length of the even runs of a gather's or scatter's indices; 1 if
+/// unknown.
+int64_t indexRunOf(mlir::Operation *op);
 
 /// The length of the rows that `op` reduces, if it is a reduction whose vectors
 /// run along them. Otherwise 0.

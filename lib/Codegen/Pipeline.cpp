@@ -23,6 +23,8 @@ void registerCodegenDialects(DialectRegistry &registry) {
 void registerCodegenPasses() { registerCodegenStagePasses(); }
 
 void addKernelPasses(OpPassManager &passes, const CodegenOptions &options) {
+  if (options.optimize)
+    passes.addPass(createMarkKnownIndices());
   passes.addPass(createExpandComposites(
       {.machine = options.machine, .winograd = options.optimize}));
   passes.addPass(createFormViews());

@@ -74,7 +74,7 @@ func.func @failures_return_at_once(%n: tensor<i64>, %ok: tensor<i1>) -> tensor<i
 
 //--- exp.mlir
 // AVX2-NOT: @expf
-// AVX2: llvm.load {{.*}} {alignment = 4 : i64} : !llvm.ptr -> vector<8xf32>
+// AVX2: llvm.load {{.*}} {alignment = 4 : i64} : !llvm.ptr -> vector<16xf32>
 // AVX2: llvm.load {{.*}} -> vector<3xf32>
 // AVX512: llvm.load {{.*}} -> vector<16xf32>
 // AVX512: llvm.intr.masked.load

@@ -73,10 +73,30 @@ func.func @a_long_vector_on_the_right_makes_sums(%a: tensor<3x500xf32>, %b: tens
 // CHECK: %[[GATHERED:.*]] = exec.view %arg0 {sizes = array<i64: 3, 2, 4>, strides = array<i64: 4, 12, 1>}
 // CHECK: graph.reduce_max %[[GATHERED]] {axes = array<i64: 1>} : (tensor<3x8x1xf32>)
 // CHECK: graph.cumsum {{.*}} {axis = 1 : i64} : (tensor<1x2x12xf32>)
-// CHECK: graph.argsort {{.*}} {axis = 1 : i64} : (tensor<6x4x1xf32>)
+// CHECK: exec.sort {{.*}} : (tensor<6x4x1xf32>) -> tensor<6x4x1xi64>
 func.func @ops_work_on_the_middle_axis(%x: !cube) -> (tensor<3xf32>, !cube, tensor<2x3x4xi64>) {
   %max = graph.reduce_max %x {axes = array<i64: 0, 2>} : (!cube) -> tensor<3xf32>
   %sums = graph.cumsum %x {axis = 0} : (!cube) -> !cube
   %order = graph.argsort %x : (!cube) -> tensor<2x3x4xi64>
   return %max, %sums, %order : tensor<3xf32>, !cube, tensor<2x3x4xi64>
+}
+
+// CHECK-LABEL: @a_sort_gives_only_what_is_sliced_off
+// CHECK: exec.sort {{.*}} {descending} : (tensor<6x4x1xf32>) -> tensor<6x2x1xi64>
+func.func @a_sort_gives_only_what_is_sliced_off(%x: !cube) -> tensor<2x3x1xi64> {
+  %order = graph.argsort %x {descending = true} : (!cube) -> tensor<2x3x4xi64>
+  %second = graph.slice %order {starts = array<i64: 0, 0, 1>, shape = array<i64: 2, 3, 1>}
+      : (tensor<2x3x4xi64>) -> tensor<2x3x1xi64>
+  return %second : tensor<2x3x1xi64>
+}
+
+// CHECK-LABEL: @gathered_rows_stay_dense
+// CHECK: %[[ROWS:.*]] = exec.copy
+// CHECK: %[[SOME:.*]] = graph.gather %[[ROWS]]
+// CHECK: exec.copy %[[SOME]]
+func.func @gathered_rows_stay_dense(%x: tensor<8x20xf32>, %i: tensor<9xi64>) -> tensor<8x9xf32> {
+  %rows = graph.transpose %x : (tensor<8x20xf32>) -> tensor<20x8xf32>
+  %some = graph.gather %rows, %i : (tensor<20x8xf32>, tensor<9xi64>) -> tensor<9x8xf32>
+  %y = graph.transpose %some : (tensor<9x8xf32>) -> tensor<8x9xf32>
+  return %y : tensor<8x9xf32>
 }

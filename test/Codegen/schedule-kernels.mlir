@@ -21,7 +21,7 @@ func.func @a_small_kernel_is_tiny(%x: tensor<100xf32>) -> tensor<100xf32> {
 }
 
 // CHECK-LABEL: @long_expressions_interleave_and_much_work_is_split
-// CHECK: #exec.vectors<lanes = 16,{{.*}} tasks = 100
+// CHECK: #exec.vectors<lanes = 32,{{.*}} tasks = 100
 func.func @long_expressions_interleave_and_much_work_is_split(%x: tensor<1000000xf32>) -> tensor<1000000xf32> {
   %e = graph.exp %x : (tensor<1000000xf32>) -> tensor<1000000xf32>
   %y = graph.tanh %e : (tensor<1000000xf32>) -> tensor<1000000xf32>
@@ -39,7 +39,7 @@ func.func @a_transpose_turns_squares(%x: !m) -> !m {
 // CHECK-LABEL: @softmax_takes_three_passes
 // CHECK: #exec.rows<count = 64, passes = [#exec.pass<reduction = {{[0-9]+}}, lanes = 8, run = 64, chains = 4>,
 // CHECK-SAME: #exec.pass<reduction = {{.*}} kept = [{{[0-9]+}}], offsets = [0]>,
-// CHECK-SAME: #exec.pass<lanes = 8, {{.*}} scratch = 256
+// CHECK-SAME: #exec.pass<lanes = 16, {{.*}} scratch = 256
 func.func @softmax_takes_three_passes(%x: !m) -> !m {
   %y = graph.softmax %x : (!m) -> !m
   return %y : !m
@@ -76,7 +76,55 @@ func.func @each_piece_has_a_nest(%x: !m) -> tensor<128x64xf32> {
   return %y : tensor<128x64xf32>
 }
 
+// CHECK-LABEL: @few_items_are_inserted_and_many_sorted_by_digits
+// CHECK: #exec.sort<lanes = 8, capacity = 65, across = true>
+// CHECK: #exec.sort<lanes = 8, capacity = 11>
+// CHECK: #exec.sort<lanes = 8, capacity = 300, radix = true>
+func.func @few_items_are_inserted_and_many_sorted_by_digits(%m: !m, %x: tensor<9000xf32>)
+    -> (tensor<64x64xi64>, tensor<10xi64>, tensor<100xi64>) {
+  %rows = graph.argsort %m : (!m) -> tensor<64x64xi64>
+  %up = graph.argsort %x : (tensor<9000xf32>) -> tensor<9000xi64>
+  %few = graph.slice %up {starts = array<i64: 0>, shape = array<i64: 10>} : (tensor<9000xi64>) -> tensor<10xi64>
+  %down = graph.argsort %x {descending = true} : (tensor<9000xf32>) -> tensor<9000xi64>
+  %many = graph.slice %down {starts = array<i64: 0>, shape = array<i64: 100>} : (tensor<9000xi64>) -> tensor<100xi64>
+  return %rows, %few, %many : tensor<64x64xi64>, tensor<10xi64>, tensor<100xi64>
+}
+
 //--- errors.mlir
+!v = tensor<1x100x1xf32>
+func.func @sort_capacity(%x: !v) {
+  // expected-error @+1 {{has a nest that has no room for the items of its sort}}
+  %y = exec.kernel %x {schedule = #exec.schedule<scratch = 128, nests = [#exec.sort<lanes = 1, capacity = 3>]>} : (!v) -> tensor<1x3x1xi64> {
+  ^bb0(%a: !v):
+    %s = exec.sort %a : (!v) -> tensor<1x3x1xi64>
+    graph.yield %s : tensor<1x3x1xi64>
+  }
+  return
+}
+
+// -----
+
+!v = tensor<1x100x1xf32>
+func.func @sort_scratch(%x: !v) {
+  // expected-error @+1 {{has a nest that sorts outside its scratch memory}}
+  %y = exec.kernel %x {schedule = #exec.schedule<scratch = 64, nests = [#exec.sort<lanes = 1, capacity = 4>]>} : (!v) -> tensor<1x3x1xi64> {
+  ^bb0(%a: !v):
+    %s = exec.sort %a : (!v) -> tensor<1x3x1xi64>
+    graph.yield %s : tensor<1x3x1xi64>
+  }
+  return
+}
+
+// -----
+
+func.func @sort_count(%x: tensor<1x2x1xf32>) {
+  // expected-error @+1 {{expects to give some i64 positions of each line}}
+  %s = exec.sort %x : (tensor<1x2x1xf32>) -> tensor<1x3x1xi64>
+  return
+}
+
+// -----
+
 !v = tensor<10xf32>
 func.func @runs(%x: !v) {
   // expected-error @+1 {{has a nest that does not divide its piece into lines of runs}}

@@ -152,6 +152,20 @@ def test_functions(build, target, element, request):
     assert {n: w for n, w in worst.items() if w[0] > FUNCTIONS[n][column]} == {}
 
 
+@pytest.mark.parametrize(("element", "lowest"), [("f32", -110), ("f64", -750)])
+def test_exp_below_a_row_maximum_has_the_same_bits(build, target, element, lowest):
+    """Softmax's form has code of its own. The first row's maximum is 0."""
+    x = np.tile(np.linspace(lowest, 0, 4000, dtype=DTYPES[element]), (2, 1))
+    x[:, 1], x[1, 2] = -np.inf, np.nan
+    g = Graph()
+    rows = g.input("x", x)
+    g.output(g.exp(g.sub(rows, g.reduce_max(rows, axes=[1], keepdims=True))))
+    g.output(g.exp(rows))
+    shifted, plain = build(g, target=target)(x)
+    np.testing.assert_array_equal(shifted[0], plain[0])
+    assert np.isnan(shifted[1]).all()
+
+
 def test_functions_of_two_operands(build, target):
     random = np.random.default_rng(0)
     special = np.float32([0, 1, 0.5, 2, 3, 2.5, 2**24 - 1, 2**24, 1e-45, 3e38, np.inf])

@@ -10,6 +10,15 @@ class CodegenPass<string flag> : Pass<flag, "::mlir::ModuleOp"> {
     "::gcomp::exec::ExecDialect", "::gcomp::graph::GraphDialect"];
 }
 
+def MarkKnownIndices : CodegenPass<"mark-known-indices"> {
+  let summary = "Notes what constant indices tell about a gather or scatter";
+  let description = [{
+    Where the indices follow from constants alone, and are neither negative nor
+    out of range, the op gets `exec.indices`. It then checks nothing at run time.
+    If they rise in even runs, it reads only the first index of each vector.
+  }];
+}
+
 def ExpandComposites : CodegenPass<"expand-composites"> {
   let summary = "Writes softmax, means, convolutions and pools as primitives";
   let description = [{
@@ -32,7 +41,10 @@ def FormViews : CodegenPass<"form-views"> {
     Expects `expand-composites` to have run. Every reshape, transpose, broadcast
     and slice becomes an `exec.view`, and views of views merge. Elementwise ops
     get operands of their own shape, a `matmul` becomes an `exec.matmul` of
-    `[batch, m, k]` by `[batch, k, n]`, and ops along axes work on axis 1 of `[outer, size, inner]`.
+    `[batch, m, k]` by `[batch, k, n]`, and ops along axes work on axis 1 of
+    `[outer, size, inner]`. An `argsort` becomes an `exec.sort` of only as many
+    positions as its users slice off. An `exec.copy` keeps a gather of rows
+    apart from the transposes around it.
   }];
 }
 

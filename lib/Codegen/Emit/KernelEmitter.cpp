@@ -121,7 +121,6 @@ void KernelEmitter::emitOwnNest(const Piece &piece) {
       .Case([&](ScatterOp op) { emitScatter(*this, op); })
       .Case([&](CumsumOp op) { emitScan(*this, op.getX(), ScalarOp::Add); })
       .Case([&](CumprodOp op) { emitScan(*this, op.getX(), ScalarOp::Mul); })
-      .Case([&](ArgsortOp op) { emitArgsort(*this, op); })
       .Case([&](WinogradInputOp op) { emitWinogradInput(*this, op); })
       .Case([&](WinogradOutputOp op) { emitWinogradOutput(*this, piece, op); })
       .DefaultUnreachable("an op of this kind needs an emitter");
@@ -134,6 +133,7 @@ void KernelEmitter::emitNest(const Piece &piece, Attribute nest) {
       .Case([&](RowsAttr nest) { emitRows(*this, piece, nest); })
       .Case([&](TilesAttr nest) { emitTiles(*this, piece, nest); })
       .Case([&](WalksAttr nest) { emitWalks(*this, nest); })
+      .Case([&](SortAttr nest) { emitSort(*this, nest); })
       .Case([&](OwnAttr) { emitOwnNest(piece); })
       .DefaultUnreachable("the verifier knows no other nest");
 }

@@ -90,13 +90,13 @@ void emitSquares(KernelEmitter &kernel, const Piece &piece,
 void emitRows(KernelEmitter &kernel, const Piece &piece, exec::RowsAttr nest);
 void emitTiles(KernelEmitter &kernel, const Piece &piece, exec::TilesAttr nest);
 void emitWalks(KernelEmitter &kernel, exec::WalksAttr nest);
+void emitSort(KernelEmitter &kernel, exec::SortAttr nest);
 void emitWinogradInput(KernelEmitter &kernel, exec::WinogradInputOp op);
 void emitWinogradOutput(KernelEmitter &kernel, const Piece &piece,
                         exec::WinogradOutputOp op);
 void emitScatter(KernelEmitter &kernel, graph::ScatterOp op);
 void emitScan(KernelEmitter &kernel, mlir::Value source,
               graph::ScalarOp combiner);
-void emitArgsort(KernelEmitter &kernel, graph::ArgsortOp op);
 
 } // namespace gcomp
 

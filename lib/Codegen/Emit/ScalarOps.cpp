@@ -46,7 +46,11 @@ static Value emitExtreme(CodeBuilder &b, ScalarOp op, Value x, Value y,
   Value result = b.select(b.compare(order, x, y, isUnsigned), x, y);
   if (!CodeBuilder::scalarTypeOf(x).isFloat() || isNumber(x))
     return result;
-  return b.select(b.ne(x, x), x, result);
+  // All ones is a NaN, and setting bits is cheaper than a second select.
+  Type type = CodeBuilder::scalarTypeOf(x);
+  Type bits = b.intType(type.getIntOrFloatBitWidth());
+  return b.bitcast(
+      b.bitOr(b.bitcast(result, bits), b.convert(b.ne(x, x), bits)), type);
 }
 
 static Value emitRounding(CodeBuilder &b, ScalarOp op, Value x) {
@@ -202,6 +206,11 @@ Value ScalarEmitter::emit(ScalarOp op, Type element, Values operands) {
   if (isComparison(op))
     return b.compare(op, operands[0], operands[1], isUnsigned(element));
   return narrowHalf(b, emitShared(op, operands, isUnsigned(element)), element);
+}
+
+Value ScalarEmitter::emitExpUpToZero(Type element, Value x) {
+  return vectorMath && !isHalf(element) ? gcomp::emitExpUpToZero(b, x)
+                                        : emit(ScalarOp::Exp, element, {x});
 }
 
 } // namespace gcomp

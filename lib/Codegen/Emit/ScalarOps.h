@@ -21,7 +21,11 @@ public:
   mlir::Value emit(graph::ScalarOp op, mlir::Type element, Values operands);
 
   /// Failures from now on are those of `op`.
-  void blame(mlir::Operation *op) { site = op; }
+  void blame(mlir::Operation *op) {
+    site = op;
+  } /// `exp` of an `x` that is not above 0.
+  mlir::Value emitExpUpToZero(mlir::Type element, mlir::Value x);
+
   /// Makes the kernel fail with `status` if any lane of `cond` holds. It runs
   /// on to its end, so what follows must be safe all the same.
   void failIf(mlir::Value cond, Status status);

@@ -66,6 +66,21 @@ Value TensorReader::tryCompute(Operation *op, const Index &index) {
       .DefaultUnreachable("fusion makes this op a root");
 }
 
+/// Whether `tensor` is a row less its maximum, as in a softmax.
+static bool isBelowRowMaximum(Value tensor) {
+  auto difference = stripReshapes(tensor).getDefiningOp<ElementwiseOp>();
+  if (!difference || difference.getScalarOp() != ScalarOp::Sub)
+    return false;
+  auto view = stripReshapes(difference->getOperand(1)).getDefiningOp<ViewOp>();
+  auto maximum =
+      view ? stripReshapes(view.getSource()).getDefiningOp<ReduceMaxOp>()
+           : ReduceMaxOp();
+  return maximum && rowLengthOf(maximum) > 0 &&
+         rowLengthOf(maximum) == broadcastRowOf(view) &&
+         stripReshapes(maximum.getX()) ==
+             stripReshapes(difference->getOperand(0));
+}
+
 Value TensorReader::readElementwise(ElementwiseOp op, const Index &index) {
   Values operands;
   for (Value operand : op->getOperands())
@@ -74,6 +89,8 @@ Value TensorReader::readElementwise(ElementwiseOp op, const Index &index) {
   Type to = elementOf(op->getResult(0));
   if (op.getScalarOp() == ScalarOp::Cast)
     return emitCast(b, operands[0], from, to);
+  if (op.getScalarOp() == ScalarOp::Exp && isBelowRowMaximum(op->getOperand(0)))
+    return scalars.emitExpUpToZero(from, operands[0]);
   if (op.getScalarOp() == ScalarOp::Bitcast)
     return b.bitcast(operands[0], b.registerType(to));
   scalars.blame(op);
@@ -109,28 +126,47 @@ Value TensorReader::readInteger(Value tensor, const Index &at) {
                    isUnsigned(elementOf(tensor)));
 }
 
-Index TensorReader::checkPosition(Operation *op, Value position, int64_t size) {
-  Value outside = b.compare(ScalarOp::Ge, position, b.i64(size), true);
+Value TensorReader::checkPositions(Operation *op, Value positions,
+                                   int64_t size) {
+  Value outside = b.compare(ScalarOp::Ge, positions, b.i64(size), true);
   scalars.blame(op);
   scalars.failIf(outside, Status::Index);
-  return b.variable(b.select(outside, 0, position), size);
+  return b.select(outside, 0, positions);
 }
 
-Index TensorReader::readPosition(Operation *op, Value indices, const Index &at,
-                                 int64_t size) {
-  Value position = readInteger(indices, at);
+Value TensorReader::readIndices(Operation *op, const Index &at, int64_t size) {
+  Value indices = op->getOperand(1);
+  Value positions = readInteger(indices, at);
   if (!isUnsigned(elementOf(indices)))
-    position = b.select(b.lt(position, 0), b.add(position, size), position);
-  return checkPosition(op, position, size);
+    positions = b.select(b.lt(positions, 0), b.add(positions, size), positions);
+  return checkPositions(op, positions, size);
+}
+
+std::optional<Index> TensorReader::readPositions(Operation *op, const Index &at,
+                                                 int64_t size) {
+  Value indices = op->getOperand(1);
+  auto known = op->getAttrOfType<IndicesAttr>(indicesAttr);
+  if (!at.hasLanes())
+    return b.variable(
+        known ? readInteger(indices, at) : readIndices(op, at, size), size);
+  int64_t run = indexRunOf(op);
+  auto within = run > 1 ? b.tryDivide(at, run) : std::nullopt;
+  if (!within || within->quotient.hasLanes())
+    return std::nullopt;
+  return b.variable(readInteger(indices, within->quotient * run),
+                    size - ((run - 1) * known.getStep())) +
+         within->remainder * known.getStep();
 }
 
 Index TensorReader::locateBlock(Operation *op, Value data, ValueRange starts,
                                 ArrayRef<int64_t> block) {
   Index first;
-  for (auto [start, whole, size, stride] :
-       llvm::zip(starts, shapeOf(data), block, rowMajorStrides(shapeOf(data))))
-    first = first +
-            checkPosition(op, readInteger(start, 0), whole - size + 1) * stride;
+  for (auto [start, whole, size, stride] : llvm::zip(
+           starts, shapeOf(data), block, rowMajorStrides(shapeOf(data)))) {
+    int64_t places = whole - size + 1;
+    Value checked = checkPositions(op, readInteger(start, 0), places);
+    first = first + b.variable(checked, places) * stride;
+  }
   return first;
 }
 
@@ -141,10 +177,20 @@ void TensorReader::resolveStarts(Operation *view) {
         locateBlock(view, slice.getData(), slice.getStarts(), shapeOf(slice));
   } else {
     auto gather = cast<GatherOp>(view);
-    first = readPosition(view, gather.getIndices(), 0,
-                         AxisSplit(gather.getData(), gather.getAxis()).size);
+    first = *readPositions(gather, 0,
+                           AxisSplit(gather.getData(), gather.getAxis()).size);
   }
   starts[view->getResult(0)] = first;
+}
+
+/// Whether an element of `tensor` takes so little code that each lane can have
+/// its own: a load, at a position that may be looked up.
+static bool isLoaded(Value tensor, int depth = 3) {
+  Operation *op = tensor.getDefiningOp();
+  return !op || (depth > 0 && isa<ViewOp, GatherOp, DynamicSliceOp>(op) &&
+                 llvm::all_of(op->getOperands(), [&](Value operand) {
+                   return isLoaded(operand, depth - 1);
+                 }));
 }
 
 Value TensorReader::readGather(GatherOp op, const Index &index) {
@@ -152,17 +198,31 @@ Value TensorReader::readGather(GatherOp op, const Index &index) {
   auto within = b.tryDivide(index, data.inner);
   auto slice = within ? b.tryDivide(within->quotient, countOf(op.getIndices()))
                       : std::nullopt;
-  if (!within || !slice || slice->remainder.hasLanes())
+  if (!within || !slice)
     return {};
-  Index position =
-      isDynamicView(op)
-          ? starts.at(op)
-          : readPosition(op, op.getIndices(), slice->remainder, data.size);
-  if (data.size == 0)
-    return b.number(b.registerType(elementOf(op)), 0);
-  return read(op.getData(),
-              (slice->quotient * data.size + position) * data.inner +
-                  within->remainder);
+  const Index &at = slice->remainder;
+  std::optional<Index> position =
+      isDynamicView(op) ? starts.at(op) : readPositions(op, at, data.size);
+  Value zero = b.number(b.registerType(elementOf(op)), 0);
+  Index first = slice->quotient * (data.size * data.inner) + within->remainder;
+  if (position)
+    return data.size == 0 ? zero
+                          : read(op.getData(), first + *position * data.inner);
+  if (data.size == 0 || first.hasLanes() || !isLoaded(op.getData()))
+    return {};
+
+  // Indices are computed and checked as a vector, unless they need neither.
+  Value checked;
+  if (!op->hasAttr(indicesAttr) || !isLoaded(op.getIndices()))
+    checked = b.splat(readIndices(op, at, data.size), at.lanes());
+  Value elements = b.splat(zero, at.lanes());
+  for (int64_t lane = 0; lane < at.lanes(); ++lane) {
+    Index own = checked ? b.variable(b.takeLanes(checked, lane, 1), data.size)
+                        : *readPositions(op, at.atLane(lane), data.size);
+    elements =
+        b.insert(read(op.getData(), first + own * data.inner), elements, lane);
+  }
+  return elements;
 }
 
 //===----------------------------------------------------------------------===//

@@ -43,9 +43,10 @@ public:
   /// Where a block at run-time `starts` begins in `data`, checked for `op`.
   Index locateBlock(mlir::Operation *op, Value data, mlir::ValueRange starts,
                     llvm::ArrayRef<int64_t> block);
-  /// An index along an axis of `size`, checked; a negative one is from the end.
-  Index readPosition(mlir::Operation *op, Value indices, const Index &at,
-                     int64_t size);
+  /// The indices of a gather or scatter `at` some places, as positions along an
+  /// axis of `size`. Nothing if the lanes are not known to be evenly spaced.
+  std::optional<Index> readPositions(mlir::Operation *op, const Index &at,
+                                     int64_t size);
 
   /// `sum`, or nothing if it is null, combined with elements of `op`'s operand.
   Value accumulate(graph::ReduceOp op, Value sum, const Index &index);
@@ -73,7 +74,10 @@ private:
   Value readPad(graph::PadOp op, const Index &index);
   Value readReduction(graph::ReduceOp op, const Index &index);
   Value readProduct(exec::ContractionOp op, const Index &index);
-  Index checkPosition(mlir::Operation *op, Value position, int64_t size);
+  /// Positions outside `size` fail the kernel, and become 0.
+  Value checkPositions(mlir::Operation *op, Value positions, int64_t size);
+  /// The same for the indices of `op`; a negative one counts from the end.
+  Value readIndices(mlir::Operation *op, const Index &at, int64_t size);
   Value readInteger(Value tensor, const Index &at);
 
   struct Memory {

@@ -168,17 +168,29 @@ static Value emitExp(CodeBuilder &b, Value x) {
   return scaledExp(b, clamp(b, x, lowestExponent(x), highestExponent(x)));
 }
 
-static Value emitSigmoid(CodeBuilder &b, Value x) {
-  // exp(-|x|) is kept times a factor that makes all of its values normal.
-  constexpr int scale = 64;
+/// Times this power of two, exp(x) is normal for every x up to 0.
+constexpr int liftBits = 64;
+
+/// exp(x) 2^liftBits, for an `x` that is not above 0.
+static Value liftedExp(CodeBuilder &b, Value x) {
   Format format(b, x);
   auto [bits, n, rest] =
-      reduceByLn2(b, atLeast(b, b.neg(sizeOf(b, x)), lowestExponent(x)),
-                  format.bias + scale);
+      reduceByLn2(b, atLeast(b, x, lowestExponent(x)), format.bias + liftBits);
   Value power = powerOfTwo(b, format, bits);
-  power = b.mulAdd(rest, power, power);
-  double one = std::ldexp(1, scale);
-  return b.div(b.select(b.lt(x, 0), power, one), b.add(power, one));
+  return b.mulAdd(rest, power, power);
+}
+
+Value emitExpUpToZero(CodeBuilder &b, Value x) {
+  if (b.getMachine().hasScale && isSingle(x))
+    return scaledExp(b, atLeast(b, x, lowestExponent(x)));
+  return b.mul(liftedExp(b, x), std::ldexp(1, -liftBits));
+}
+
+static Value emitSigmoid(CodeBuilder &b, Value x) {
+  Value power = liftedExp(b, b.neg(sizeOf(b, x)));
+  double one = std::ldexp(1, liftBits);
+  Value negative = b.lt(b.bitcast(x, Format(b, x).whole), 0);
+  return b.div(b.select(negative, power, one), b.add(power, one));
 }
 
 static Value emitExpm1(CodeBuilder &b, Value x) {

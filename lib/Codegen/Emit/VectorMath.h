@@ -11,6 +11,9 @@ namespace gcomp {
 /// instruction, or is left to the C library.
 mlir::Value emitVectorMath(CodeBuilder &b, graph::ScalarOp op,
                            const Values &operands);
+/// The same bits as `exp` in fewer instructions, for an `x` that is not above
+/// 0.
+mlir::Value emitExpUpToZero(CodeBuilder &b, mlir::Value x);
 
 } // namespace gcomp
 

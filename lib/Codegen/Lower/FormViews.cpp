@@ -1,5 +1,6 @@
 //===- FormViews.cpp - Data movement as strided views ---------------------===//
 
+#include "Lower/Gathers.h"
 #include "Lower/Rewriting.h"
 
 #include "gcomp/Codegen/Passes.h"
@@ -67,6 +68,32 @@ static Value formAlongAxis(GraphBuilder &b, Op op) {
   formed.setAxis(1);
   formed.getResult().setType(op.getType().clone(shapeOf(x)));
   return createReshape(b, formed, shapeOf(op));
+}
+
+/// How many of the first positions along `axis` the users of `value` read.
+static int64_t countNeeded(Value value, int64_t axis) {
+  int64_t count = 1;
+  for (Operation *user : value.getUsers()) {
+    auto slice = dyn_cast<SliceOp>(user);
+    if (!slice)
+      return shapeOf(value)[axis];
+    int64_t step = valuesOr(slice.getSteps(), rankOf(value), 1)[axis];
+    int64_t reach = std::max<int64_t>((shapeOf(slice)[axis] - 1) * step, 0);
+    count = std::max(count, slice.getStarts()[axis] + reach + 1);
+  }
+  return count;
+}
+
+static Value formSort(GraphBuilder &b, ArgsortOp op) {
+  int64_t axis = resolveAxis(op.getAxis(), rankOf(op));
+  Shape shape(shapeOf(op));
+  shape[axis] = countNeeded(op, axis);
+  Value x = isolateAxes(b, op.getX(), axis);
+  Type type = op.getType().clone({shapeOf(x)[0], shape[axis], shapeOf(x)[2]});
+  // The slices need not change: what is left out lies past their ends.
+  op.replaceAllUsesWith(
+      createReshape(b, SortOp::create(b, type, x, op.getDescending()), shape));
+  return {};
 }
 
 /// Whether a product is better done as sums along k than as a register tile,
@@ -159,8 +186,8 @@ static Value form(GraphBuilder &b, Operation *op) {
         return Value();
       })
       .Case([&](ReduceOp op) { return formReduction(b, op); })
-      .Case<CumsumOp, CumprodOp, ArgsortOp>(
-          [&](auto op) { return formAlongAxis(b, op); })
+      .Case<CumsumOp, CumprodOp>([&](auto op) { return formAlongAxis(b, op); })
+      .Case([&](ArgsortOp op) { return formSort(b, op); })
       .Case([&](MatmulOp op) { return formMatmul(b, op); })
       .Default(Value());
 }
@@ -169,7 +196,8 @@ namespace {
 struct FormViews : gcomp::impl::FormViewsBase<FormViews> {
   void runOnOperation() override {
     if (failed(rewriteTensorOps(getOperation(), form)))
-      signalPassFailure();
+      return signalPassFailure();
+    keepGatheredRowsDense(getOperation());
   }
 };
 } // namespace

@@ -12,11 +12,10 @@ namespace gcomp {
 constexpr int64_t unitLength = 4096;
 /// A window takes about this many registers, when it shares with its neighbour.
 constexpr int64_t registersPerWindow = 4;
-/// A core cannot look far enough ahead to overlap passes through a long
-/// expression. So for each this many slots, one more vector goes through them
-/// at once, provided that a run still takes a few rounds.
-constexpr int64_t slotsPerVectorInFlight = 16;
-constexpr int64_t minRounds = 4;
+/// Rows a power of two apart share a set of the cache, which holds this many.
+constexpr int64_t minColumnLength = 8;
+/// Cache lines are fetched in pairs.
+constexpr int64_t fetchedBytes = 128;
 
 /// How many of the `runs` are windows that lie side by side; 1 if unknown.
 static int64_t windowsPerLine(Block &body, int64_t runs) {
@@ -53,6 +52,30 @@ static SquaresAttr scheduleSquares(NestRequest request, int64_t run,
                           turned);
 }
 
+/// Narrow types have the lanes of f32, so it takes several vectors of them to
+/// fill a register. Any op with loops or lanes of its own gains nothing by it.
+static int64_t vectorsPerRegister(Block &body, Value source) {
+  bool plain = llvm::all_of(body.getOps<TensorOp>(), [](Operation *op) {
+    auto view = dyn_cast<ViewOp>(op);
+    return view ? llvm::is_contained({0, 1}, view.getMap().innerStride())
+                : isa<ElementwiseOp>(op);
+  });
+  int64_t narrowest = elementBytes(elementOf(source));
+  for (Value input : body.getArguments())
+    narrowest = std::min(narrowest, elementBytes(elementOf(input)));
+  return plain ? static_cast<int64_t>(sizeof(float)) / narrowest : 1;
+}
+
+/// A reduction down columns should use all that it fetches,
+/// as a long one has pushed it out by the time of the next vector.
+static int64_t vectorsPerTerm(NestRequest request, int64_t lanes) {
+  for (auto op : request.kernel.getBody().getOps<ReduceOp>())
+    if (ArrayRef<int64_t> shape = shapeOf(op->getOperand(0));
+        shape[2] >= lanes && shape[1] >= minColumnLength)
+      return fetchedBytes / request.vectorBytes;
+  return 1;
+}
+
 Attribute scheduleElementwise(NestRequest request) {
   Block &body = request.kernel.getBody().front();
   Value source = request.piece.source;
@@ -66,10 +89,10 @@ Attribute scheduleElementwise(NestRequest request) {
   int64_t group = evenPart(line, request.costs.machine.vectorRegisters /
                                      registersPerWindow);
   if (lanes > 1 && line == 1)
-    lanes *= static_cast<int64_t>(llvm::bit_floor<uint64_t>(std::clamp<int64_t>(
-        std::min(elementwiseSlots(body) / slotsPerVectorInFlight,
-                 run / lanes / minRounds),
-        1, maxVectorsAtOnce)));
+    lanes *= vectorsAtOnce(std::max({vectorsInFlight(elementwiseSlots(body)),
+                                     vectorsPerRegister(body, source),
+                                     vectorsPerTerm(request, lanes)}),
+                           run / lanes);
   return VectorsAttr::get(source.getContext(), lanes, run, unitLength, line,
                           group);
 }

@@ -25,12 +25,18 @@ mlir::Attribute scheduleElementwise(NestRequest request);
 /// Adds what it keeps between passes to `scratchBytes`.
 exec::RowsAttr scheduleRows(NestRequest request, int64_t &scratchBytes);
 exec::TilesAttr scheduleTiles(NestRequest request, exec::ContractionOp product);
+exec::SortAttr scheduleSort(NestRequest request, exec::SortOp op,
+                            int64_t &scratchBytes);
 
 /// The length of the aligned runs of `tensor` within which lanes are expected
 /// to stay evenly spaced. A wrong guess costs only speed.
 int64_t evenRunOf(mlir::Value tensor);
 /// The run length to make inner loops of.
 int64_t chooseRun(const exec::Piece &piece);
+/// How many vectors should go at once through an expression of `slots`.
+int64_t vectorsInFlight(int64_t slots);
+/// As many of the `wanted` vectors at once as suit a run of `available`.
+int64_t vectorsAtOnce(int64_t wanted, int64_t available);
 
 } // namespace gcomp
 

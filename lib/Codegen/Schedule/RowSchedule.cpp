@@ -25,6 +25,10 @@ namespace gcomp {
 /// work to do so.
 constexpr int64_t chainsForLightTerms = 4;
 constexpr int64_t maxLightSlots = 12;
+/// A pass with several functions needs the registers for their constants.
+constexpr int64_t maxInterleavedSlots = 32;
+/// With one vector to a step, a light pass is mostly its loop's own counting.
+constexpr int64_t vectorsPerLightStep = 2;
 
 namespace {
 struct RowPass {
@@ -98,6 +102,11 @@ RowPassAttr RowPlanner::finish(const RowPass &pass) {
   run = run == 1 ? row : run;
   int64_t lanes =
       std::min<int64_t>(request.lanesFor(pass.source), llvm::PowerOf2Ceil(run));
+  if (pass.slots <= maxInterleavedSlots)
+    lanes *= vectorsAtOnce(pass.reduction || pass.slots > maxLightSlots
+                               ? vectorsInFlight(pass.slots)
+                               : vectorsPerLightStep,
+                           run / lanes);
   int64_t chains = 1;
   std::optional<int64_t> reduction;
   if (pass.reduction) {

@@ -15,6 +15,11 @@ namespace gcomp {
 
 /// Below this, gathering lanes one by one beats vectors as short as the run.
 constexpr int64_t minVectorRun = 3;
+/// A core cannot look far enough ahead to overlap passes through an expression
+/// of this many slots. So several vectors go through it at once, provided that
+/// a run still takes a few rounds.
+constexpr int64_t minLongSlots = 16;
+constexpr int64_t minRounds = 4;
 
 static int64_t evenRunOf(Value tensor, DenseMap<Value, int64_t> &runs) {
   Operation *op = tensor.getDefiningOp();
@@ -47,8 +52,12 @@ static int64_t evenRunOf(Value tensor, DenseMap<Value, int64_t> &runs) {
           })
           .Case([&](IotaOp op) { return coordinateMap(op).innerSize(); })
           .Case([&](GatherOp op) {
-            return along(op.getData(),
-                         AxisSplit(op.getData(), op.getAxis()).inner);
+            int64_t inner = AxisSplit(op.getData(), op.getAxis()).inner;
+            if (inner > 1)
+              return along(op.getData(), inner);
+            return indexRunOf(op) > 1
+                       ? indexRunOf(op)
+                       : along(op.getIndices(), countOf(op.getIndices()));
           })
           .Case([&](ReduceOp) {
             return along(op->getOperand(0), shapeOf(op->getOperand(0))[2]);
@@ -72,6 +81,15 @@ int64_t evenRunOf(Value tensor) {
 int64_t chooseRun(const Piece &piece) {
   int64_t run = std::gcd(evenRunOf(piece.source), piece.placement.innerSize());
   return run < minVectorRun ? countOf(piece.source) : run;
+}
+
+int64_t vectorsInFlight(int64_t slots) {
+  return slots >= minLongSlots ? maxVectorsAtOnce : 1;
+}
+
+int64_t vectorsAtOnce(int64_t wanted, int64_t available) {
+  return static_cast<int64_t>(llvm::bit_floor<uint64_t>(std::clamp<int64_t>(
+      std::min(wanted, available / minRounds), 1, maxVectorsAtOnce)));
 }
 
 } // namespace gcomp

@@ -60,6 +60,8 @@ static Attribute scheduleNest(NestRequest request, int64_t &scratchBytes) {
   if (kernel.getRoot().getDefiningOp<WalkTreesOp>())
     return WalksAttr::get(kernel.getContext(),
                           request.vectorBytes ? walkLanes : 1, walkBlock);
+  if (auto sort = kernel.getRoot().getDefiningOp<SortOp>())
+    return scheduleSort(request, sort, scratchBytes);
   if (kernel.needsOwnNest())
     return OwnAttr::get(kernel.getContext());
   if (kernel.getRow())

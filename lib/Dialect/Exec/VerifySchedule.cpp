@@ -37,6 +37,7 @@ struct NestChecker {
   StringRef check(RowPassAttr pass, int64_t count, int64_t &scratchUsed);
   StringRef check(TilesAttr nest);
   StringRef check(WalksAttr nest);
+  StringRef check(SortAttr nest);
 
   int64_t lanesFor(Type element) const {
     return vectorLanes(schedule.getVectorBytes(), element);
@@ -89,7 +90,7 @@ StringRef NestChecker::check(RowPassAttr pass, int64_t count,
   }
   if (countOf(passed) != count * row || !divides(pass.getRun(), row) ||
       pass.getChains() < 1 || !llvm::isPowerOf2_64(pass.getLanes()) ||
-      pass.getLanes() > lanesFor(elementOf(passed)))
+      pass.getLanes() > maxVectorsAtOnce * lanesFor(elementOf(passed)))
     return "does not divide its rows into runs of vectors";
   for (int64_t position : pass.getPerRow())
     if (auto view = opAt<ViewOp>(position);
@@ -157,15 +158,30 @@ StringRef NestChecker::check(WalksAttr nest) {
   return "";
 }
 
+StringRef NestChecker::check(SortAttr nest) {
+  auto op = source.getDefiningOp<SortOp>();
+  int64_t size = shapeOf(op.getX())[1];
+  int64_t spare = nest.getCapacity() - op.getCount();
+  bool buffers = nest.getCapacity() == size ||
+                 (nest.getCapacity() < size && spare >= nest.getLanes());
+  bool fits = nest.getRadix() ? buffers && !nest.getAcross() : spare >= 1;
+  if (!fits || nest.getLanes() != lanesFor(elementOf(op.getX())))
+    return "has no room for the items of its sort";
+  if (SortScratch(op, nest).bytes > schedule.getScratch())
+    return "sorts outside its scratch memory";
+  return "";
+}
+
 StringRef NestChecker::check(Attribute nest) {
-  if (isa<OwnAttr, WalksAttr>(nest) != kernel.needsOwnNest() ||
-      isa<WalksAttr>(nest) !=
-          isa<WalkTreesOp>(kernel.getRoot().getDefiningOp()))
+  Operation *root = kernel.getRoot().getDefiningOp();
+  if (isa<OwnAttr, WalksAttr, SortAttr>(nest) != kernel.needsOwnNest() ||
+      isa<WalksAttr>(nest) != isa<WalkTreesOp>(root) ||
+      isa<SortAttr>(nest) != isa<SortOp>(root))
     return "is not the kind that the kernel's ops need";
   if (isa<RowsAttr>(nest) != (kernel.getRow() > 0))
     return "must go through rows if, and only if, the kernel does";
   return TypeSwitch<Attribute, StringRef>(nest)
-      .Case<VectorsAttr, SquaresAttr, RowsAttr, TilesAttr, WalksAttr>(
+      .Case<VectorsAttr, SquaresAttr, RowsAttr, TilesAttr, WalksAttr, SortAttr>(
           [&](auto nest) { return check(nest); })
       .Case([](OwnAttr) { return ""; })
       .Default(StringRef("is no loop nest"));

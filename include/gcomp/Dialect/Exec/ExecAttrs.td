@@ -57,6 +57,12 @@ def Exec_PanelsAttr : Exec_Record<"Panels", "panels",
   let parameters = (ins "int64_t":$width);
 }
 
+def Exec_IndicesAttr : Exec_Record<"Indices", "indices",
+    "the indices of a gather or scatter all lie from 0 up to the axis's size"> {
+  let description = [{ Within each `run` of them, they rise by `step`. }];
+  let parameters = (ins Exec_One:$run, Exec_One:$step);
+}
+
 //===----------------------------------------------------------------------===//
 // Loop nests
 //
@@ -123,6 +129,17 @@ def Exec_WalksAttr : Exec_Record<"Walks", "walks",
     over takes a lane for each of several trees.
   }];
   let parameters = (ins "int64_t":$lanes, "int64_t":$block);
+}
+
+def Exec_SortAttr : Exec_Record<"Sort", "sort",
+    "a selection, with room for `capacity` items of a line"> {
+  let description = [{
+    Items are inserted in order, or with `radix` collected and then sorted by
+    digits. Vectors go along a line, or `across` as many lines as they have
+    lanes.
+  }];
+  let parameters = (ins "int64_t":$lanes, "int64_t":$capacity,
+                        Exec_False:$across, Exec_False:$radix);
 }
 
 def Exec_OwnAttr : AttrDef<Exec_Dialect, "Own"> {

@@ -41,6 +41,8 @@ namespace gcomp::exec {
 constexpr llvm::StringLiteral windowsAttr = "exec.windows";
 /// On a reduction that no pass over a row computes: its TermsAttr.
 constexpr llvm::StringLiteral termsAttr = "exec.terms";
+/// On a gather or scatter whose indices are known: their IndicesAttr.
+constexpr llvm::StringLiteral indicesAttr = "exec.indices";
 /// On an op: the buffer of each result, and on a `for` last that of its
 /// counter.
 constexpr llvm::StringLiteral buffersAttr = "exec.buffers";
@@ -50,6 +52,20 @@ constexpr llvm::StringLiteral arenaBytesAttr = "exec.arena_bytes";
 /// The vectors that a nest may keep on the stack, and that one index may span.
 constexpr int64_t maxStagedVectors = 32;
 constexpr int64_t maxVectorsAtOnce = 4;
+
+/// A radix sort goes byte by byte.
+constexpr int64_t sortRadix = 256;
+
+/// The arrays of a sort in its scratch memory. The keys come first.
+struct SortScratch {
+  SortScratch(SortOp op, SortAttr nest);
+
+  int64_t keyBytes, positionBytes;
+  /// Offsets. A radix sort alone has the spare keys and positions, and
+  /// counters.
+  int64_t positions, spare, counters;
+  int64_t bytes;
+};
 
 /// How many elements a vector of `vectorBytes` holds, and at least one. Narrow
 /// types get as many lanes as f32, in which they are mostly computed.

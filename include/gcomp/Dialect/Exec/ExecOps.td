@@ -94,6 +94,18 @@ def Exec_WalkTreesOp : Exec_Op<"walk_trees", [Graph_FusesAs<"Standalone">]> {
                        StrAttr:$reduction, Exec_Int:$steps);
 }
 
+def Exec_SortOp : Exec_Op<"sort", [Graph_FusesAs<"Standalone">]> {
+  let summary = "the first positions that `argsort` would give";
+  let description = [{
+    `x` is `[outer, size, inner]`, and the result `[outer, count, inner]`.
+  }];
+  let arguments = (ins 3DTensorOf<[AnyType]>:$x, UnitAttr:$descending);
+  let extraClassDeclaration = [{
+    int64_t getCount() { return graph::shapeOf(getResult())[1]; }
+  }];
+  let hasVerifier = 1;
+}
+
 def Exec_KernelOp : Exec_Op<"kernel", [IsolatedFromAbove]> {
   let summary = "ops that run as one loop nest, with one result in memory";
   let description = [{
