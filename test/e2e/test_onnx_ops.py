@@ -102,6 +102,12 @@ def sampling(c, random):
         c.add("RoiAlign", x, boxes, i64(1, 0, 1), mode=mode, **options)
     regions = np.hstack([f32([1], [0], [1]), boxes])
     c.add("MaxRoiPool", x, regions, pooled_shape=[2, 3], spatial_scale=0.5)
+    # With enough channels, vectors run along them.
+    x = random(2, 11, 5, 6)
+    c.add("GridSample", x, grid)
+    c.add("RoiAlign", x, boxes, i64(1, 0, 1), sampling_ratio=2, **options)
+    outside = np.vstack([regions, f32([0, 20, 1, 30, 3], [1, -40, -40, 60, 60])])
+    c.add("MaxRoiPool", x, outside, pooled_shape=[3, 4])
 
 
 @family(opset=19)
@@ -112,6 +118,18 @@ def movement(c, random):
     for mode in ["reflect", "wrap"]:
         padded = np.pad(x, [(7, 4), (0, 0), (2, 1)], mode)
         c.add("Pad", x, Known([7, 0, 2, 4, 0, 1]), mode=mode, gives=padded)
+    c.add("ReverseSequence", x, i64(3, 1, 0, 2))
+    c.add("ReverseSequence", x, i64(4, 1, 2), batch_axis=0, time_axis=1)
+    for block, stride in [(3, 1), (2, 2), (3, 2)]:
+        sizes = Known([4, 10]), Known([block, block])
+        options = {"strides": [stride] * 2, "pads": [1, 1, 1, 1]}
+        count = ((6 - block) // stride + 1) * ((12 - block) // stride + 1)
+        c.add("Col2Im", random(2, 2 * block * block, count), *sizes, **options)
+    rows = np.round(random(37, 10))
+    rows[5, 3] = rows[5, 7] = rows[36, 0] = np.nan
+    for values in [rows, random.integers(-3, 3, 37, 10, dtype=np.int8)]:
+        c.add("ArgMax", values, axis=1, keepdims=0, gives=values.argmax(1))
+        c.add("ArgMin", values, axis=1, keepdims=0, gives=values.argmin(1))
     c.add("GatherElements", x, random.integers(-4, 4, 2, 7, 3), axis=1)
     c.add("GatherND", x, random.integers(-4, 4, 3, 2, 2), batch_dims=1)
     for reduction in ["add", "mul", "max", "min"]:

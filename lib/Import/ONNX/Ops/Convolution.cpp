@@ -167,6 +167,23 @@ static void convertCol2Im(NodeBuilder &n) {
                      {planes[0], planes[1] * block, product(counts)}))
     return;
 
+  Value blocks = n.reshape(x, join({planes, window.sizes, counts}));
+  Shape order = {0, 1};
+  bool tiles = true;
+  for (int64_t i = 0; i < rank; ++i) {
+    order.append({2 + rank + i, 2 + i});
+    tiles &= window.strides[i] == window.sizes[i] &&
+             counts[i] * window.span(i) == padded[i] &&
+             window.dilations[i] == 1;
+  }
+  auto yieldImage = [&](Value whole) {
+    n.yield(n.slice(n.reshape(whole, join({planes, padded})),
+                    join({{0, 0}, window.low}), join({planes, image})));
+  };
+  // Blocks that tile the image have nothing to add up.
+  if (tiles)
+    return yieldImage(n.transpose(blocks, order));
+
   Value positions = n.index(0);
   for (int64_t i = 0; i < rank; ++i) {
     Shape shape(2 * rank, 1);
@@ -176,11 +193,9 @@ static void convertCol2Im(NodeBuilder &n) {
         n.add(n.mul(positions, padded[i]),
               n.reshape(getWindowPositions(n, window, i, counts[i]), shape));
   }
-  Value sums = n.scatter(
-      n.splat(elementOf(x), join({planes, {product(padded)}}), 0), positions,
-      n.reshape(x, join({planes, window.sizes, counts})), 2, "add");
-  n.yield(n.slice(n.reshape(sums, join({planes, padded})),
-                  join({{0, 0}, window.low}), join({planes, image})));
+  yieldImage(
+      n.scatter(n.splat(elementOf(x), join({planes, {product(padded)}}), 0),
+                positions, blocks, 2, "add"));
 }
 
 OpFamily getConvolutionOps() {

@@ -183,9 +183,13 @@ Value findExtreme(NodeBuilder &n, ScalarOp combiner, Value x, int64_t axis,
   Value found = n.eq(x, n.reduce(combiner, x, axis, true));
   if (isFloat(elementOf(x)))
     found = n.either(found, n.ne(x, x));
-  Value positions = alongAxis(n, n.iota({size}), axis, rankOf(x));
-  return n.reduce(last ? ScalarOp::Max : ScalarOp::Min,
-                  n.select(found, positions, last ? 0 : size - 1), axis, true);
+  // A vector holds twice as many positions of 32 bits.
+  Type narrow = n.getIntegerType(llvm::isInt<32>(size) ? 32 : 64);
+  Value positions = n.cast(n.iota(shapeOf(x), axis), narrow);
+  return n.cast(n.reduce(last ? ScalarOp::Max : ScalarOp::Min,
+                         n.select(found, positions, last ? 0 : size - 1), axis,
+                         true),
+                n.getI64Type());
 }
 
 static Values getRowStarts(NodeBuilder &n, Value rows, Value position) {

@@ -275,11 +275,20 @@ static void convertReverseSequence(NodeBuilder &n) {
       {n.intAttr("batch_axis", 1), n.intAttr("time_axis", 0)}, rank);
   if (n.failed() || !n.expectShape(lengths, "lengths", {shapeOf(x)[axes[0]]}))
     return;
-  Value time = alongAxis(n, n.iota({shapeOf(x)[axes[1]]}), axes[1], rank);
-  lengths = alongAxis(n, lengths, axes[0], rank);
+  // Whole slices move, along the axes after these two.
+  int64_t depth = std::max(axes[0], axes[1]) + 1;
+  Ints leading = shapeOf(x).take_front(depth);
+  Value time = n.iota(leading, axes[1]);
+  lengths = alongAxis(n, lengths, axes[0], depth);
   Value source =
       n.select(n.lt(time, lengths), n.sub(n.sub(lengths, 1), time), time);
-  n.yield(gatherElements(n, x, n.broadcast(source, shapeOf(x)), axes[1]));
+  FlatIndex index(n, leading);
+  for (int64_t axis = 0; axis < depth; ++axis)
+    if (axis != axes[1])
+      index.addTrusted(axis, n.iota(leading, axis));
+  index.add(axes[1], source);
+  n.yield(n.gather(reshapeAxes(n, x, 0, depth, {product(leading)}), index.get(),
+                   0));
 }
 
 /// The row-major positions where the known input `i` is not zero.

@@ -292,23 +292,29 @@ static Values eliminateColumn(NodeBuilder &n, Value k, Value matrices,
   auto columnOf = [&](Value x) {
     return n.dynamicSlice(x, {zero, zero, k}, {shape[0], shape[1], 1});
   };
-  Value candidates = n.select(n.ge(rows, k), n.abs(columnOf(matrices)), -1);
+  Value column = columnOf(matrices);
+  Value candidates = n.select(n.ge(rows, k), n.abs(column), -1);
   Value best = findExtreme(n, ScalarOp::Max, candidates, 1);
   Value isBest = n.eq(rows, best);
-  Value pivotRow = n.sum(n.select(isBest, matrices, 0), {1}, true);
+  Value pivotRow = n.gather(
+      reshapeAxes(n, matrices, 0, 2, {shape[0] * shape[1]}),
+      n.add(n.mul(n.iota({shape[0], 1}), shape[1]), squeeze(n, best, 2)), 0);
   Value pivot = n.dynamicSlice(pivotRow, {zero, zero, k}, {shape[0], 1, 1});
 
   // Row k is never read again, so the swap only has to move it down.
   Value displaced =
       n.dynamicSlice(matrices, {zero, k, zero}, {shape[0], 1, shape[2]});
-  Value swapped = n.select(isBest, displaced, matrices);
-  Value factors = n.div(columnOf(swapped), n.select(n.eq(pivot, 0), 1, pivot));
-  Value reduced = n.sub(swapped, n.mul(factors, pivotRow));
-  return {n.select(n.gt(rows, k), reduced, 0),
-          n.mul(determinants, n.select(n.eq(best, k), pivot, n.neg(pivot)))};
+  column = n.select(
+      isBest, n.dynamicSlice(displaced, {zero, zero, k}, {shape[0], 1, 1}),
+      column);
+  Value factors = n.div(n.select(n.gt(rows, k), column, 0),
+                        n.select(n.eq(pivot, 0), 1, pivot));
+  return {
+      n.sub(n.select(isBest, displaced, matrices), n.mul(factors, pivotRow)),
+      n.mul(determinants, n.select(n.eq(best, k), pivot, n.neg(pivot)))};
 }
 
-/// Swaps column `k` with the last one where it is all zeros. The determinant is
+/// Swaps column `k` with the last one if it has no pivot. The determinant is
 /// 0 either way, but a pivot of 0 has the right slopes only in the last step.
 static Values postponeZeroColumn(NodeBuilder &n, Value k, Value matrices,
                                  Value determinants) {
@@ -317,8 +323,9 @@ static Values postponeZeroColumn(NodeBuilder &n, Value k, Value matrices,
   Value zero = n.index(0);
   Value column =
       n.dynamicSlice(matrices, {zero, zero, k}, {shape[0], shape[1], 1});
-  Value swaps = n.both(n.reduce(ScalarOp::Min, n.eq(column, 0), {1}, true),
-                       n.lt(k, last));
+  Value unusable = n.either(n.eq(column, 0), n.lt(n.iota({shape[1], 1}), k));
+  Value swaps =
+      n.both(n.reduce(ScalarOp::Min, unusable, {1}, true), n.lt(k, last));
   Value columns = n.iota({shape[2]});
   Value swapped = n.select(n.eq(columns, k), n.sliceAxis(matrices, 2, last, 1),
                            n.select(n.eq(columns, last), column, matrices));

@@ -61,12 +61,32 @@ static Value logSumExp(NodeBuilder &n, Value x, Ints axes, bool keepdims) {
   return n.add(result, n.reshape(shift, shapeOf(result)));
 }
 
+/// A sort takes rows side by side, one in each lane. Up to this length, that is
+/// faster than two reductions across the lanes for each row.
+constexpr int64_t maxShortRow = 24;
+
+/// The first position of the Max or Min along the last axis.
+static Value findBySorting(NodeBuilder &n, ScalarOp combiner, Value x) {
+  // NaN sorts as the largest, and must win.
+  bool negates = combiner == ScalarOp::Min && isFloat(elementOf(x));
+  Value order =
+      n.apply("argsort", negates ? n.neg(x) : x,
+              n.flag("descending", negates || combiner == ScalarOp::Max));
+  return n.sliceAxis(order, -1, 0, 1);
+}
+
 template <ScalarOp Combiner>
 static void convertArg(NodeBuilder &n) {
   Value x = n.input(0);
   int64_t axis = n.checkAxis(n.intAttr("axis", 0), rankOf(x));
-  Value found =
-      findExtreme(n, Combiner, x, axis, n.boolAttr("select_last_index"));
+  bool last = n.boolAttr("select_last_index");
+  if (n.failed())
+    return;
+  int64_t size = shapeOf(x)[axis];
+  bool sorts = !last && axis == rankOf(x) - 1 && size > 0 &&
+               size <= maxShortRow && countOf(x) >= size * widestVector;
+  Value found = sorts ? findBySorting(n, Combiner, x)
+                      : findExtreme(n, Combiner, x, axis, last);
   n.yield(n.boolAttr("keepdims", true) ? found : squeeze(n, found, axis));
 }
 

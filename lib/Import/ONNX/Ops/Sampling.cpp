@@ -4,6 +4,8 @@
 #include "Idioms.h"
 #include "Windows.h"
 
+#include "gcomp/Dialect/Graph/ControlOps.h"
+
 using namespace mlir;
 using namespace gcomp::graph;
 
@@ -37,12 +39,16 @@ static Values sample(NodeBuilder &n, Value images, Value batch,
                 "an image with elements, found " + describe(images)))
     return {images};
   Ints shape = shapeOf(images);
+  // Half the bytes, where that does. The number of an image is clamped to one
+  // that is just as far out of range, but cannot wrap.
+  Type whole = n.getIntegerType(llvm::isInt<31>(countOf(images)) ? 32 : 64);
+  batch = n.cast(clamp(n, batch, -shape[0] - 1, shape[0]), whole);
   SmallVector<Corner> corners = {
       {batch, n.scalar(elementOf(images), 1), n.scalar(n.getI1Type(), 1)}};
   for (auto [taps, size] : llvm::zip_equal(axes, shape.drop_front(2))) {
     SmallVector<Corner> extended;
     for (const Tap &tap : taps) {
-      Value index = clamp(n, n.cast(tap.place, n.getI64Type()), 0, size - 1);
+      Value index = clamp(n, n.cast(tap.place, whole), 0, size - 1);
       Value inside = isBelow(n, tap.place, size);
       for (const Corner &corner : corners)
         extended.push_back({n.add(n.mul(corner.row, size), index),
@@ -264,10 +270,17 @@ static void convertRoiAlign(NodeBuilder &n) {
   n.yield(moveAxis(n, y, 3, 1));
 }
 
-/// `[regions, count, size]`: which positions of an axis each bin covers.
-static Value getBinMask(NodeBuilder &n, Value regions, int64_t column,
-                        int64_t count, int64_t size) {
-  Type element = elementOf(regions);
+namespace {
+/// The pixels that MaxRoiPool's bins cover along one axis, as i64 that
+/// broadcast to `[regions, rows, columns]`.
+struct Spans {
+  Value starts, lengths;
+};
+} // namespace
+
+/// Axis 0 is the height, and 1 the width.
+static Spans getSpans(NodeBuilder &n, Value regions, int64_t axis,
+                      int64_t count, int64_t size) {
   auto edge = [&](int64_t i) {
     Value scaled =
         n.mul(pick(n, regions, 1, i), n.floatAttr("spatial_scale", 1));
@@ -275,14 +288,35 @@ static Value getBinMask(NodeBuilder &n, Value regions, int64_t column,
     return alongAxis(n, n.select(n.lt(scaled, 0), n.neg(rounded), rounded), 0,
                      3);
   };
-  Value start = edge(column);
-  Value width =
-      n.div(n.max(n.add(n.sub(edge(column + 2), start), 1), 1), count);
-  Value bins = alongAxis(n, ramp(n, count, element), 1, 3);
-  Value offsets = n.sub(ramp(n, size, element), start);
-  return n.both(
-      n.ge(offsets, n.unary(ScalarOp::Floor, n.mul(bins, width))),
-      n.lt(offsets, n.unary(ScalarOp::Ceil, n.mul(n.add(bins, 1), width))));
+  Value start = edge(2 - axis);
+  Value width = n.div(n.max(n.add(n.sub(edge(4 - axis), start), 1), 1), count);
+  Value bins = alongAxis(n, ramp(n, count, elementOf(regions)), axis + 1, 3);
+  auto pixelAt = [&](ScalarOp rounding, Value bin) {
+    Value place = n.add(start, n.unary(rounding, n.mul(bin, width)));
+    return clamp(n, n.cast(place, n.getI64Type()), 0, size);
+  };
+  Value starts = pixelAt(ScalarOp::Floor, bins);
+  return {starts, n.sub(pixelAt(ScalarOp::Ceil, n.add(bins, 1)), starts)};
+}
+
+/// Takes `carried` through `step` for each offset within the longest of
+/// `spans`. The loop itself has the constant count `size`, so that it has a
+/// gradient.
+static Value forEachOffset(NodeBuilder &n, const Spans &spans, int64_t size,
+                           Value carried,
+                           function_ref<Value(Value, Value)> step) {
+  Value longest = n.reduce(ScalarOp::Max, spans.lengths, {0, 1, 2});
+  return buildFor(n, n.index(size), carried, [&](Value i, ValueRange values) {
+    auto branch = IfOp::create(n, carried.getType(), n.lt(i, longest));
+    OpBuilder::InsertionGuard guard(n);
+    n.createBlock(&branch.getThenBody());
+    // A shorter bin takes its last pixel again.
+    Value place = n.add(spans.starts, n.min(i, n.sub(spans.lengths, 1)));
+    YieldOp::create(n, step(clamp(n, place, 0, size - 1), values[0]));
+    n.createBlock(&branch.getElseBody());
+    YieldOp::create(n, values[0]);
+    return Values{branch.getResult(0)};
+  })[0];
 }
 
 static void convertMaxRoiPool(NodeBuilder &n) {
@@ -290,23 +324,31 @@ static void convertMaxRoiPool(NodeBuilder &n) {
   Value x = n.input(0);
   Value regions = n.input(1);
   Shape counts = n.intsAttr("pooled_shape");
+  int64_t total = countOf(regions) / 5;
   if (!n.expectFloats(x) || !n.expectRank(x, "an input", 4) ||
-      !n.expectShape(regions, "regions", {countOf(regions) / 5, 5}) ||
+      !n.expectShape(regions, "regions", {total, 5}) ||
       !n.expectList(counts, "pooled_shape", 2, 1))
     return;
-  Value y = n.gather(x, n.cast(pick(n, regions, 1, 0), n.getI64Type()), 0);
-  Value covered = n.scalar(n.getI1Type(), 1);
-  // Each round pools the last axis and puts its bins before the other one.
-  for (int64_t axis : {1, 0}) {
-    Value mask =
-        getBinMask(n, regions, 2 - axis, counts[axis], shapeOf(x)[axis + 2]);
-    mask = unsqueeze(n, unsqueeze(n, mask, 1), 3);
-    y = n.reduce(ScalarOp::Max, n.select(mask, unsqueeze(n, y, 2), -infinity),
-                 {4});
-    Value any = n.reduce(ScalarOp::Max, mask, {4});
-    covered = n.both(covered, moveAxis(n, any, 2, axis + 2));
-  }
-  n.yield(n.select(covered, y, 0));
+  Ints shape = shapeOf(x);
+  Value pixels = n.reshape(moveAxis(n, x, 1, 3),
+                           {shape[0] * shape[2] * shape[3], shape[1]});
+  Value batch = clamp(n, n.cast(pick(n, regions, 1, 0), n.getI64Type()),
+                      -shape[0] - 1, shape[0]);
+  Value top = n.mul(alongAxis(n, batch, 0, 3), shape[2]);
+  Spans rows = getSpans(n, regions, 0, counts[0], shape[2]);
+  Spans columns = getSpans(n, regions, 1, counts[1], shape[3]);
+
+  Value y =
+      n.splat(elementOf(x), {total, counts[0], counts[1], shape[1]}, -infinity);
+  y = forEachOffset(n, rows, shape[2], y, [&](Value row, Value above) {
+    Value left = n.mul(n.add(top, row), shape[3]);
+    return forEachOffset(
+        n, columns, shape[3], above, [&](Value column, Value largest) {
+          return n.max(largest, n.gather(pixels, n.add(left, column), 0));
+        });
+  });
+  Value covered = n.both(n.gt(rows.lengths, 0), n.gt(columns.lengths, 0));
+  n.yield(moveAxis(n, n.select(unsqueeze(n, covered, 3), y, 0), 3, 1));
 }
 
 //===----------------------------------------------------------------------===//

@@ -136,15 +136,18 @@ static Value padByLookup(NodeBuilder &n, Value x, int64_t axis, Value low,
 }
 
 /// Pads `axis` with copies of its own elements; neither amount is negative.
+/// Each piece goes through `finish`, which works on other axes.
 static Value padWithCopies(NodeBuilder &n, Value x, int64_t axis, int64_t low,
-                           int64_t high, StringRef mode) {
+                           int64_t high, StringRef mode,
+                           function_ref<Value(Value)> finish) {
   if (n.failed() || low + high == 0)
-    return x;
+    return finish(x);
   int64_t size = shapeOf(x)[axis];
   if (!n.expect(size > 0, "elements to pad with, found " + describe(x)))
     return x;
   if (mode != "edge" && std::max(low, high) >= size)
-    return padByLookup(n, x, axis, n.index(low), size + low + high, mode, 0);
+    return padByLookup(n, finish(x), axis, n.index(low), size + low + high,
+                       mode, 0);
 
   auto border = [&](int64_t count, bool before) {
     if (mode == "edge")
@@ -156,10 +159,10 @@ static Value padWithCopies(NodeBuilder &n, Value x, int64_t axis, int64_t low,
   };
   Values parts;
   if (low > 0)
-    parts.push_back(border(low, true));
-  parts.push_back(x);
+    parts.push_back(finish(border(low, true)));
+  parts.push_back(finish(x));
   if (high > 0)
-    parts.push_back(border(high, false));
+    parts.push_back(finish(border(high, false)));
   return n.concat(parts, axis);
 }
 
@@ -174,10 +177,21 @@ static Value padByKnownAmounts(NodeBuilder &n, Value x, Ints low, Ints high,
     return part;
   };
   x = padOrCrop(n, x, fill, negativePart(low), negativePart(high));
-  for (int64_t axis = 0; axis < std::ssize(low); ++axis)
-    x = padWithCopies(n, x, axis, std::max<int64_t>(low[axis], 0),
-                      std::max<int64_t>(high[axis], 0), mode);
-  return x;
+  auto padAxis = [&](Value part, int64_t axis,
+                     function_ref<Value(Value)> finish) {
+    return axis < 0
+               ? part
+               : padWithCopies(n, part, axis, std::max<int64_t>(low[axis], 0),
+                               std::max<int64_t>(high[axis], 0), mode, finish);
+  };
+  auto asItIs = [](Value part) { return part; };
+  int64_t last = std::ssize(low) - 1;
+  for (int64_t axis = 0; axis < last - 1; ++axis)
+    x = padAxis(x, axis, asItIs);
+  // The columns are cut from the image before it gains rows. It then has one
+  // reader, and so is copied only once.
+  return padAxis(x, last,
+                 [&](Value part) { return padAxis(part, last - 1, asItIs); });
 }
 
 static void convertPad(NodeBuilder &n) {
