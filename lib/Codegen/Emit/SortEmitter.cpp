@@ -123,17 +123,22 @@ void Sorter::insert(const Item &item, Value used) {
 void Sorter::sortByInsertion() {
   int64_t count = op.getCount();
   b.forEach(count, [&](const Index &i) { insert(read(i), b.valueOf(i)); });
+  // Element i qualifies with a chance of count / i. While that is likely in one
+  // lane or another, a branch on it would only be mispredicted.
+  int64_t likely = std::min(split.size, 2 * count * first.lanes());
+  b.forEach(likely - count,
+            [&](const Index &i) { insert(read(i + count), b.i64(count)); });
   auto offer = [&](const Index &i) {
     Item item = read(i);
     b.when(b.anyLane(qualifies(item)), [&] { insert(item, b.i64(count)); });
   };
   int64_t lanes = nest.getAcross() ? 1 : nest.getLanes();
-  b.forEachVector(split.size - count, lanes, [&](const Index &i) {
+  b.forEachVector(split.size - likely, lanes, [&](const Index &i) {
     if (!i.hasLanes())
-      return offer(i + count);
-    b.when(b.anyLane(qualifies(read(i + count))), [&] {
+      return offer(i + likely);
+    b.when(b.anyLane(qualifies(read(i + likely))), [&] {
       b.forEach(i.lanes(),
-                [&](const Index &lane) { offer(i.atLane(lane) + count); });
+                [&](const Index &lane) { offer(i.atLane(lane) + likely); });
     });
   });
 }

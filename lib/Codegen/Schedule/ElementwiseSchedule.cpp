@@ -52,14 +52,20 @@ static SquaresAttr scheduleSquares(NestRequest request, int64_t run,
                           turned);
 }
 
+/// Whether every view has the lanes of a vector side by side, or all equal.
+static bool hasDenseViews(Block &body) {
+  return llvm::all_of(body.getOps<ViewOp>(), [](ViewOp view) {
+    return llvm::is_contained({0, 1}, view.getMap().innerStride());
+  });
+}
+
 /// Narrow types have the lanes of f32, so it takes several vectors of them to
 /// fill a register. Any op with loops or lanes of its own gains nothing by it.
 static int64_t vectorsPerRegister(Block &body, Value source) {
-  bool plain = llvm::all_of(body.getOps<TensorOp>(), [](Operation *op) {
-    auto view = dyn_cast<ViewOp>(op);
-    return view ? llvm::is_contained({0, 1}, view.getMap().innerStride())
-                : isa<ElementwiseOp>(op);
-  });
+  bool plain = hasDenseViews(body) &&
+               llvm::all_of(body.getOps<TensorOp>(), [](Operation *op) {
+                 return isa<ViewOp, ElementwiseOp>(op);
+               });
   int64_t narrowest = elementBytes(elementOf(source));
   for (Value input : body.getArguments())
     narrowest = std::min(narrowest, elementBytes(elementOf(input)));
@@ -69,9 +75,11 @@ static int64_t vectorsPerRegister(Block &body, Value source) {
 /// A reduction down columns should use all that it fetches,
 /// as a long one has pushed it out by the time of the next vector.
 static int64_t vectorsPerTerm(NestRequest request, int64_t lanes) {
-  for (auto op : request.kernel.getBody().getOps<ReduceOp>())
+  Block &body = request.kernel.getBody().front();
+  for (auto op : body.getOps<ReduceOp>())
     if (ArrayRef<int64_t> shape = shapeOf(op->getOperand(0));
-        shape[2] >= lanes && shape[1] >= minColumnLength)
+        shape[2] >= lanes && shape[1] >= minColumnLength &&
+        !op->hasAttr(windowsAttr) && hasDenseViews(body))
       return fetchedBytes / request.vectorBytes;
   return 1;
 }

@@ -2,7 +2,7 @@
 //
 // Each reduction is one pass over the row, and the result is a last one. A
 // value that several passes need is computed by the first and kept in scratch
-// memory, so all of them see the same bits.
+// memory, unless computing it again is as cheap as that.
 //
 //===----------------------------------------------------------------------===//
 
@@ -70,6 +70,15 @@ static bool isComputed(Value value) {
   return countOf(op->getOperand(0)) > 1 && isComputed(op->getOperand(0));
 }
 
+/// Whether `op` is one instruction on an input and a value of the whole row.
+static bool isCheaperThanKeeping(Operation *op, int64_t row) {
+  if (elementwiseSlots(op) != 1 || op->getNumOperands() != 2)
+    return false;
+  auto view = stripReshapes(op->getOperand(1)).getDefiningOp<ViewOp>();
+  return isa<BlockArgument>(stripReshapes(op->getOperand(0))) && view &&
+         broadcastRowOf(view) == row;
+}
+
 void RowPlanner::visit(Value value, RowPass &pass) {
   value = stripReshapes(value);
   auto view = value.getDefiningOp<ViewOp>();
@@ -80,7 +89,8 @@ void RowPlanner::visit(Value value, RowPass &pass) {
   if (!isComputed(value))
     return;
   Operation *op = value.getDefiningOp();
-  if (auto [earlier, isNew] = computedBy.try_emplace(value, &pass); !isNew) {
+  if (auto [earlier, isNew] = computedBy.try_emplace(value, &pass);
+      !isNew && !isCheaperThanKeeping(op, row)) {
     RowPass &keeper = *earlier->second;
     if (&keeper != &pass && keeper.kept.insert(kernel.getPositionOf(op))) {
       keeper.offsets.push_back(scratchBytes);
