@@ -141,3 +141,12 @@ func.func @respects_grad_mode(%x: !v) -> (!v, !v, !v, !v) {
   %c = graph.call(%f) : (() -> !v) -> !v
   return %a, %b#0, %b#1, %c : !v, !v, !v, !v
 }
+
+// CHECK-LABEL: @names_do_not_keep_equal_ops_apart
+// CHECK: %[[E:.*]] = graph.exp
+// CHECK-NEXT: return %[[E]], %[[E]]
+func.func @names_do_not_keep_equal_ops_apart(%x: !v) -> (!v, !v) {
+  %a = graph.exp %x {graph.outputs = ["a"]} : (!v) -> !v
+  %b = graph.exp %x {graph.outputs = ["b"]} : (!v) -> !v
+  return %a, %b : !v, !v
+}
