@@ -7,6 +7,7 @@
 #include "LoopNest.h"
 
 #include <array>
+#include <cstring>
 
 using namespace mlir;
 
@@ -26,29 +27,44 @@ namespace {
 template <typename T>
 struct Multiplier {
   using Wrapping = std::conditional_t<std::is_integral_v<T>, uint64_t, T>;
-  static constexpr int64_t tileColumns = tileBytes / sizeof(T);
-  using Row = std::array<Wrapping, tileColumns>;
+  static constexpr int64_t tileColumns = tileBytes / sizeof(Wrapping);
 
-  void addTile(ArrayRef<Row> panel, int64_t top, int64_t left, int64_t first) {
-    std::array<const T *, tileRows> rows;
-    for (int64_t i = 0; i < tileRows; ++i)
-      rows[i] = &a[(std::min(top + i, m - 1) * k) + first];
-    std::array<Row, tileRows> sums{};
-    for (size_t p = 0; p < panel.size(); ++p)
-      for (int64_t i = 0; i < tileRows; ++i)
-        for (int64_t j = 0; j < tileColumns; ++j)
-          sums[i][j] += rows[i][p] * panel[p][j];
-    for (int64_t i = 0; i < std::min(tileRows, m - top); ++i)
-      for (int64_t j = 0; j < std::min(tileColumns, n - left); ++j)
-        c[((top + i) * n) + left + j] += sums[i][j];
+  void addTile(ArrayRef<Wrapping> panel, int64_t top, int64_t left,
+               int64_t first) {
+    // Spelled out, so that the speed does not depend on how gcomp is built.
+    using Row [[gnu::vector_size(tileBytes)]] = Wrapping;
+    auto rowOf = [&](int64_t i) {
+      return &a[(std::min(top + i, m - 1) * k) + first];
+    };
+    std::array<const T *, tileRows> rows = {rowOf(0), rowOf(1), rowOf(2),
+                                            rowOf(3)};
+    Row sum0{}, sum1{}, sum2{}, sum3{};
+    for (int64_t p = 0; p < std::ssize(panel) / tileColumns; ++p) {
+      Row row;
+      std::memcpy(&row, &panel[p * tileColumns], tileBytes);
+      sum0 += row * static_cast<Wrapping>(rows[0][p]);
+      sum1 += row * static_cast<Wrapping>(rows[1][p]);
+      sum2 += row * static_cast<Wrapping>(rows[2][p]);
+      sum3 += row * static_cast<Wrapping>(rows[3][p]);
+    }
+    auto addRow = [&](int64_t i, const Row &sum) {
+      for (int64_t j = 0; top + i < m && j < std::min(tileColumns, n - left);
+           ++j)
+        c[((top + i) * n) + left + j] += sum[j];
+    };
+    addRow(0, sum0);
+    addRow(1, sum1);
+    addRow(2, sum2);
+    addRow(3, sum3);
   }
 
   void addBlock(int64_t top, int64_t first) {
-    SmallVector<Row> panel(std::min(blockDepth, k - first));
+    int64_t depth = std::min(blockDepth, k - first);
+    std::vector<Wrapping> panel(depth * tileColumns);
     for (int64_t left = 0; left < n; left += tileColumns) {
-      for (int64_t p = 0; p < std::ssize(panel); ++p)
+      for (int64_t p = 0; p < depth; ++p)
         std::copy_n(&b[((first + p) * n) + left],
-                    std::min(tileColumns, n - left), panel[p].begin());
+                    std::min(tileColumns, n - left), &panel[p * tileColumns]);
       for (int64_t i = top; i < std::min(top + blockRows, m); i += tileRows)
         addTile(panel, i, left, first);
     }
