@@ -1,5 +1,8 @@
 """Models from ONNX Runtime's quantiser, in each of its formats, and optimiser."""
 
+import re
+
+import ml_dtypes
 import numpy as np
 import onnx
 import onnxruntime
@@ -79,3 +82,27 @@ def test_what_the_optimiser_leaves(build, tmp_path):
     sample = {"x": random.normal(0, 1, (2, 3, 12, 12)).astype("f4")}
     for actual, expected in zip(build(path)(sample), session.run(None, sample)):
         np.testing.assert_allclose(actual, expected, rtol=1e-4, atol=1e-5)
+
+
+@pytest.mark.parametrize(
+    ("node", "weights"),
+    [
+        (
+            "DequantizeLinear <axis = 0, block_size = 32> (q, s)",
+            {
+                "q": np.arange(2**16).reshape(256, 256).astype(ml_dtypes.int4),
+                "s": np.arange(2**11, dtype="f4").reshape(8, 256),
+            },
+        ),
+        (
+            'DequantizePacked <format = "gguf:q4_k", shape = [256, 256]> (q)',
+            {"q": (np.arange(256 * 144) % 59).astype("u1")},
+        ),
+    ],
+    ids=["blocks", "gguf"],
+)
+def test_weights_in_blocks_are_dequantised_once(node, weights, build, tmp_path):
+    text = f"g (float[1,256] x) => (y) {{ w = {node} y = MatMul(x, w) }}"
+    model = build(save(bind(parse(text, opset=29), weights), tmp_path))
+    workspace = re.search(r"SIZE\(threads\)\W+(\d+)", model.header.read_text())[1]
+    assert int(workspace) < 256 * 256

@@ -48,7 +48,7 @@ public:
   /// The same for a rule about shapes, as are expectRank() and expectShape().
   bool expectFit(bool holds, const Twine &what);
   /// Whether it failed first because the operands break such a rule, or that of
-  /// a graph op. No runtime could run the node on them.
+  /// a graph op.
   bool isMisfit() const {
     return misfit || (!refused && GraphBuilder::failed());
   }

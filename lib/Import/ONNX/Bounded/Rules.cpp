@@ -56,16 +56,6 @@ static void requireFit(NodeBuilder &n, Value holds) {
   require(n, holds, "has operands whose lengths do not fit");
 }
 
-static Value resizeAxis(NodeBuilder &n, Value x, int64_t axis, int64_t size,
-                        double fill = 0) {
-  if (n.failed())
-    return x;
-  Shape none(rankOf(x), 0);
-  Shape growth = none;
-  growth[axis] = size - shapeOf(x)[axis];
-  return padOrCrop(n, x, fill, none, growth);
-}
-
 /// Gives `parts` one rank, and along the bounded axis one length and bound,
 /// as broadcasting does. False unless that is the same axis in all of them.
 static bool align(NodeBuilder &n, MutableArrayRef<Bounded> parts) {

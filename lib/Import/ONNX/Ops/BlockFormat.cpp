@@ -6,6 +6,7 @@
 #include "llvm/ADT/SmallVectorExtras.h"
 
 #include <array>
+#include <climits>
 #include <cmath>
 
 using namespace mlir;
@@ -14,7 +15,8 @@ using namespace gcomp::graph;
 namespace gcomp::onnx {
 
 namespace {
-/// Reads the fields of all blocks at once. Each result has a row per block.
+/// Reads the fields of all blocks at once. Each result has a row per block. No
+/// op repeats its operand, which would keep constant weights from folding.
 class Blocks {
 public:
   Blocks(NodeBuilder &n, Value bytes) : n(n), bytes(bytes) {}
@@ -43,23 +45,30 @@ public:
                   int64_t run) const {
     Value runs =
         reshapeAxes(n, read(offset, count), 1, 2, {count / run, 1, run});
-    Value shifts =
-        n.mul(unsqueeze(n, ramp(n, 8 / width, n.getI32Type()), 1), width);
-    return flattenFrom(n, takeBits(n, runs, shifts, width), 1);
+    Values planes;
+    for (int64_t first = 0; first < CHAR_BIT; first += width)
+      planes.push_back(takeBits(n, runs, first, width));
+    return flattenFrom(n, n.concat(planes, 2), 1);
   }
   /// `low`, with the bits of `high` from bit `position` on.
   Value extend(Value low, Value high, int64_t position) const {
     return n.either(low, shiftLeft(n, high, position));
   }
-  /// `codes` times `factors`, each of which serves an equal share of a row.
-  Value scale(Value codes, Value factors) const {
-    return n.mul(n.cast(codes, n.getF32Type()),
-                 stretch(n.cast(factors, n.getF32Type()), codes));
+  /// `op` of `x` and `shared`, in f32. Each column of `shared` serves an equal
+  /// part of a row.
+  Value combine(ScalarOp op, Value x, Value shared) const {
+    if (n.failed())
+      return x;
+    int64_t count = shapeOf(shared)[1];
+    Value parts = reshapeAxes(n, x, 1, 2, {count, shapeOf(x)[1] / count});
+    return flattenFrom(
+        n,
+        n.binary(op, n.cast(parts, n.getF32Type()),
+                 n.cast(unsqueeze(n, shared, 2), n.getF32Type())),
+        1);
   }
-  /// `x` with its columns repeated, to be as wide as `like`.
-  Value stretch(Value x, Value like) const {
-    return n.failed() ? x
-                      : repeatEach(n, x, 1, shapeOf(like)[1] / shapeOf(x)[1]);
+  Value scale(Value codes, Value factors) const {
+    return combine(ScalarOp::Mul, codes, factors);
   }
   Value lookUp(Value codes, ArrayRef<double> table) const {
     auto type = RankedTensorType::get({std::ssize(table)}, n.getF32Type());
@@ -151,8 +160,9 @@ static Value decodeTQ10(const Blocks &b) {
 /// f16 at `units` give.
 static Value scaleAndLower(const Blocks &b, Value codes, Value scales,
                            Value offsets, int64_t units) {
-  return b.n.sub(b.scale(codes, b.scale(scales, b.readHalf(units))),
-                 b.stretch(b.scale(offsets, b.readHalf(units + 2)), codes));
+  return b.combine(ScalarOp::Sub,
+                   b.scale(codes, b.scale(scales, b.readHalf(units))),
+                   b.scale(offsets, b.readHalf(units + 2)));
 }
 
 static Value decodeQ2K(const Blocks &b) {

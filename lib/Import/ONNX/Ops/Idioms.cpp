@@ -111,6 +111,15 @@ Value padOrCrop(NodeBuilder &n, Value x, Operand value, Ints low, Ints high) {
   return n.slice(n.pad(x, value, before, after), starts, sizes);
 }
 
+Value resizeAxis(NodeBuilder &n, Value x, int64_t axis, int64_t size) {
+  if (n.failed())
+    return x;
+  Shape none(rankOf(x), 0);
+  Shape growth = none;
+  growth[axis] = size - shapeOf(x)[axis];
+  return padOrCrop(n, x, 0, none, growth);
+}
+
 bool isKnownFalse(NodeBuilder &n, Value flags) {
   std::optional<HostTensor> any =
       n.evaluate(n.reduce(ScalarOp::Max, flatten(n, flags), {0}));

@@ -50,6 +50,8 @@ Value stack(NodeBuilder &n, mlir::ValueRange parts, int64_t axis);
 /// `x` padded with `value`, and cut where the padding is negative.
 Value padOrCrop(NodeBuilder &n, Value x, graph::Operand value, Ints low,
                 Ints high);
+/// `x` cut, or filled with zeros, to have `size` elements along `axis`.
+Value resizeAxis(NodeBuilder &n, Value x, int64_t axis, int64_t size);
 /// 0, 1, ... `count - 1`.
 inline Value ramp(NodeBuilder &n, int64_t count, mlir::Type element) {
   return n.cast(n.iota({count}), element);

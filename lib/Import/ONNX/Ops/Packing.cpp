@@ -58,21 +58,11 @@ static Value getPlaceValues(NodeBuilder &n, int64_t radix, int64_t count,
   return n.fold(n.cast(n.indices(values), element));
 }
 
-/// `x` cut or filled with zeros, to have `size` elements along its last axis.
-static Value fitLastAxis(NodeBuilder &n, Value x, int64_t size) {
-  if (n.failed())
-    return x;
-  Shape none(rankOf(x), 0);
-  Shape growth = none;
-  growth.back() = size - shapeOf(x).back();
-  return padOrCrop(n, x, 0, none, growth);
-}
-
 /// `count` numbers, each from `size` of the `digits` along the last axis.
 static Value joinDigits(NodeBuilder &n, Value digits, int64_t radix,
                         int64_t size, int64_t count, Type element) {
   int64_t last = rankOf(digits) - 1;
-  digits = n.cast(fitLastAxis(n, digits, count * size), element);
+  digits = n.cast(resizeAxis(n, digits, last, count * size), element);
   if (size == 1)
     return digits;
   return n.sum(n.mul(reshapeAxes(n, digits, last, last + 1, {count, size}),
@@ -149,8 +139,8 @@ static void convertUnpack(NodeBuilder &n) {
                                           describe(x));
   Value numbers = regroupBits(n, moveAxis(n, x, axis, last), wordWidth,
                               group.width, groups);
-  Value codes =
-      fitLastAxis(n, splitDigits(n, numbers, group.radix, group.size), count);
+  Value codes = resizeAxis(n, splitDigits(n, numbers, group.radix, group.size),
+                           last, count);
   n.yield(moveAxis(n, n.cast(codes, getWordType(n, byteWidth)), last, axis));
 }
 

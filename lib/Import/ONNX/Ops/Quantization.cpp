@@ -23,30 +23,66 @@ static Value spread(NodeBuilder &n, Value parameter, int64_t axis,
   return alongAxis(n, parameter, n.checkAxis(axis, rank), rank);
 }
 
-/// Input `i`, a parameter per tensor, per axis or per block, to broadcast to
-/// the first input.
-static Value getParameter(NodeBuilder &n, size_t i) {
-  Value x = n.input(0);
+namespace {
+/// The first input of a QuantizeLinear or a DequantizeLinear. With blocks,
+/// their axis is split in two, so that a parameter need not be repeated, and
+/// constant weights fold.
+class Blocking {
+public:
+  explicit Blocking(NodeBuilder &n);
+
+  Value getInput() const { return x; }
+  /// Input `i`, a parameter per tensor, per axis or per block, to broadcast to
+  /// that; null if it is omitted.
+  Value getParameter(size_t i) const;
+  /// `y`, which is shaped as getInput(), in the shape of the node's result.
+  Value restore(Value y) const;
+
+private:
+  NodeBuilder &n;
+  Value x;
+  int64_t axis, blockSize;
+};
+} // namespace
+
+Blocking::Blocking(NodeBuilder &n)
+    : n(n), x(n.input(0)), axis(n.intAttr("axis", 1)),
+      blockSize(n.intAttr("block_size", 0)) {
+  if (blockSize == 0)
+    return;
+  axis = n.checkAxis(axis, rankOf(x));
+  if (!n.expectList(blockSize, "block_size", 1, 1))
+    return;
+  int64_t size = shapeOf(x)[axis];
+  blockSize = std::min(blockSize, std::max<int64_t>(size, 1));
+  int64_t blocks = llvm::divideCeilSigned(size, blockSize);
+  x = reshapeAxes(n, resizeAxis(n, x, axis, blocks * blockSize), axis, axis + 1,
+                  {blocks, blockSize});
+}
+
+Value Blocking::getParameter(size_t i) const {
+  if (!n.has(i))
+    return {};
   Value parameter = n.input(i);
-  int64_t axis = n.intAttr("axis", 1);
-  int64_t block = n.intAttr("block_size", 0);
-  if (block == 0) {
+  if (blockSize == 0) {
     parameter = spread(n, parameter, axis, rankOf(x));
-  } else {
-    axis = n.checkAxis(axis, rankOf(x));
-    if (!n.expectList(block, "block_size", 1, 1))
-      return parameter;
+  } else if (!n.failed()) {
     Shape blocks(shapeOf(x));
-    int64_t size = blocks[axis];
-    blocks[axis] = llvm::divideCeilSigned(size, block);
+    blocks.erase(blocks.begin() + axis + 1);
     n.expectShape(parameter, "a parameter for each block,", blocks);
-    parameter =
-        n.sliceAxis(repeatEach(n, parameter, axis, block), axis, 0, size);
+    parameter = unsqueeze(n, parameter, axis + 1);
   }
   n.expect(broadcastShapes(shapeOf(x), shapeOf(parameter)) == Shape(shapeOf(x)),
-           "parameters that fit " + describe(x) + ", found " +
+           "parameters that fit " + describe(n.input(0)) + ", found " +
                describe(n.input(i)));
   return parameter;
+}
+
+Value Blocking::restore(Value y) const {
+  if (blockSize == 0 || n.failed())
+    return y;
+  y = reshapeAxes(n, y, axis, axis + 2, {shapeOf(y)[axis] * blockSize});
+  return resizeAxis(n, y, axis, shapeOf(n.input(0))[axis]);
 }
 
 /// Rounds `x`, adds the zero point unless it is null, and saturates.
@@ -65,45 +101,58 @@ static Value center(NodeBuilder &n, Value x, Value zeroPoint) {
   return zeroPoint ? n.sub(x, n.cast(zeroPoint, n.getI32Type())) : x;
 }
 
-static Value quantizeNarrow(NodeBuilder &n, Value x, Value zeroPoint,
-                            const NarrowType &to) {
-  if (to.format) {
-    x = n.cast(x, elementOf(x).isF64() ? elementOf(x) : n.getF32Type());
-    return to.encode(n,
-                     zeroPoint ? n.add(x, n.cast(zeroPoint, elementOf(x))) : x);
-  }
-  Value bytes = quantize(n, x, zeroPoint, to.getStorage(n.getContext()));
-  return to.wrap(
-      n, clamp(n, bytes, to.getLowestInteger(), to.getHighestInteger()));
+/// The same for a narrow type. It gives the bytes that hold the result.
+static Value quantize(NodeBuilder &n, Value x, Value zeroPoint,
+                      const NarrowType &to) {
+  if (!to.format)
+    return clamp(n, quantize(n, x, zeroPoint, to.getStorage(n.getContext())),
+                 to.getLowestInteger(), to.getHighestInteger());
+  x = n.cast(x, elementOf(x).isF64() ? elementOf(x) : n.getF32Type());
+  if (zeroPoint)
+    x = n.add(x, n.cast(zeroPoint, elementOf(x)));
+  return unwrapNarrow(to.encode(n, x));
 }
 
 static void convertQuantizeLinear(NodeBuilder &n) {
   const NarrowType *narrow = findNarrowTarget(n, "output_dtype", 2);
   decodeNarrowInputs(n);
-  Value scale = getParameter(n, 1);
-  Value zeroPoint = n.has(2) ? getParameter(n, 2) : Value();
+  n.input(1); // The scale is required.
+  Blocking blocking(n);
+  Value scale = blocking.getParameter(1);
+  Value zeroPoint = blocking.getParameter(2);
+  if (n.failed())
+    return;
   Type precision =
       n.typeAttr("precision",
                  isFloat(elementOf(scale)) ? elementOf(scale) : n.getF64Type());
-  Value ratio = n.div(n.cast(n.input(0), precision), n.cast(scale, precision));
-  Type own = zeroPoint ? elementOf(zeroPoint) : n.getIntegerType(8, false);
-  n.yield(narrow
-              ? quantizeNarrow(n, ratio, zeroPoint, *narrow)
-              : quantize(n, ratio, zeroPoint, n.typeAttr("output_dtype", own)));
+  Value ratio =
+      n.div(n.cast(blocking.getInput(), precision), n.cast(scale, precision));
+  if (narrow) {
+    Value bytes = quantize(n, ratio, zeroPoint, *narrow);
+    n.yield(narrow->wrap(n, blocking.restore(bytes)));
+    return;
+  }
+  Type to = n.typeAttr("output_dtype", zeroPoint ? elementOf(zeroPoint)
+                                                 : n.getIntegerType(8, false));
+  n.yield(blocking.restore(quantize(n, ratio, zeroPoint, to)));
 }
 
 static void convertDequantizeLinear(NodeBuilder &n) {
   const NarrowType *narrow = NarrowType::of(n.anyInput(0));
   decodeNarrowInputs(n);
-  Value scale = getParameter(n, 1);
-  Value zeroPoint = n.has(2) ? getParameter(n, 2) : Value();
-  Value x = n.input(0);
+  Type to = n.typeAttr("output_dtype", elementOf(n.input(1)));
+  Blocking blocking(n);
+  Value scale = blocking.getParameter(1);
+  Value zeroPoint = blocking.getParameter(2);
+  if (n.failed())
+    return;
+  Value x = blocking.getInput();
   if (!narrow || !narrow->format)
     x = center(n, x, zeroPoint);
   else if (zeroPoint)
     x = n.sub(x, zeroPoint);
   Value y = n.mul(n.cast(x, n.getF32Type()), n.cast(scale, n.getF32Type()));
-  n.yield(n.cast(y, n.typeAttr("output_dtype", elementOf(scale))));
+  n.yield(blocking.restore(n.cast(y, to)));
 }
 
 /// `x` as u8, then the scale and the zero point that its range gives.
@@ -215,8 +264,8 @@ static Value sigmoid(NodeBuilder &n, Value x) {
   return n.unary(ScalarOp::Sigmoid, x);
 }
 
-static Value leakyRelu(NodeBuilder &n, Value x) {
-  return n.select(n.lt(x, 0), n.mul(x, n.floatAttr("alpha", 0.01)), x);
+static Value leakyReluOf(NodeBuilder &n, Value x) {
+  return leakyRelu(n, x, n.floatAttr("alpha", 0.01));
 }
 
 static Value quantizedAveragePool(NodeBuilder &n, Value x) {
@@ -326,7 +375,7 @@ OpFamily getQuantizationOps() {
        "axis"},
       {"com.microsoft.QLinearGlobalAveragePool", 1, 5,
        convertQLinearUnary<globalAveragePool>, "channels_last", channelsFirst},
-      {"com.microsoft.QLinearLeakyRelu", 1, 5, convertQLinearUnary<leakyRelu>,
+      {"com.microsoft.QLinearLeakyRelu", 1, 5, convertQLinearUnary<leakyReluOf>,
        "alpha"},
       {"com.microsoft.QLinearMul", 1, 8, convertQLinearBinary<ScalarOp::Mul>},
       {"com.microsoft.QLinearSigmoid", 1, 5, convertQLinearUnary<sigmoid>},
