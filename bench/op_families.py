@@ -162,6 +162,7 @@ def reduction(n: int) -> Nodes:
     yield Node("ReduceMean", x, ints(0, 2), note="axes 0, 2")
     yield Node("ReduceL2", x, ints(2), note="axis 2")
     yield Node("ReduceLogSumExp", x, ints(2), note="axis 2")
+    yield Node("ReduceSum", normal(400 * n, 1024), ints(0), note="axis 0")
     yield Node("ReduceSum", normal(32768 * n, 3), ints(1), note="axis 1")
     yield Node("ReduceSum", normal(32768 * n, 3), ints(0), note="axis 0")
     yield Node("ReduceMin", integers(0, 999, *tokens(n)), ints(1), note="axis 1")
@@ -187,6 +188,9 @@ def topk(n: int) -> Nodes:
         ((256 * n, 64), 64),
     ]:
         yield Node("TopK", normal(*shape), ints(k), outputs=2, note=f"k = {k}")
+    yield Node(
+        "TopK", np.sort(normal(1, 50000 * n)), ints(30), outputs=2, note="rising"
+    )
     yield Node("TopK", normal(1000 * n, 64), ints(5), axis=0, outputs=2, note="axis 0")
 
 
@@ -241,6 +245,8 @@ def movement(n: int) -> Nodes:
     yield Node("Concat", image, image + 1, axis=1)
     yield Node("Concat", x, x + 1, x + 2, axis=1)
     yield Node("Concat", normal(16384 * n, 4), normal(16384 * n, 1), axis=1)
+    pixels = integers(0, 256, 512 * n, 512, dtype=np.uint8)
+    yield Node("Concat", pixels, ~pixels, axis=1)
     yield Node("Split", x, axis=1, num_outputs=3, outputs=3)
     for mode in ["constant", "reflect", "edge"]:
         yield Node("Pad", image, ints(0, 0, 1, 1, 0, 0, 1, 1), mode=mode, note=mode)
@@ -258,6 +264,8 @@ def movement(n: int) -> Nodes:
 def gather(n: int) -> Nodes:
     x = normal(*tokens(n))
     yield Node("Gather", normal(4096, 768), integers(0, 4096, 128 * n))
+    table = integers(0, 256, 4096, 768, dtype=np.uint8)
+    yield Node("Gather", table, integers(0, 4096, 128 * n))
     yield Node("Gather", x, integers(0, 768, 256), axis=1, note="axis 1")
     yield Node("Gather", normal(4096), integers(0, 4096, 65536 * n))
     yield Node("GatherElements", x, integers(0, 768, 128 * n, 256), axis=1)

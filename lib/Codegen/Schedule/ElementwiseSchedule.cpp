@@ -1,5 +1,6 @@
 //===- ElementwiseSchedule.cpp - Vectors along runs, or squares -----------===//
 
+#include "KernelOps.h"
 #include "Schedule/Nests.h"
 
 using namespace mlir;
@@ -62,10 +63,13 @@ static bool hasDenseViews(Block &body) {
 /// Narrow types have the lanes of f32, so it takes several vectors of them to
 /// fill a register. Any op with loops or lanes of its own gains nothing by it.
 static int64_t vectorsPerRegister(Block &body, Value source) {
+  auto movesVectors = [](Operation *op) {
+    if (auto gather = dyn_cast<GatherOp>(op))
+      return AxisSplit(gather.getData(), gather.getAxis()).inner > 1;
+    return !isa<ReduceOp, ContractionOp>(op);
+  };
   bool plain = hasDenseViews(body) &&
-               llvm::all_of(body.getOps<TensorOp>(), [](Operation *op) {
-                 return isa<ViewOp, ElementwiseOp>(op);
-               });
+               llvm::all_of(body.getOps<TensorOp>(), movesVectors);
   int64_t narrowest = elementBytes(elementOf(source));
   for (Value input : body.getArguments())
     narrowest = std::min(narrowest, elementBytes(elementOf(input)));

@@ -12,6 +12,10 @@ namespace gcomp {
 /// An insertion goes through all items that are held. With more than this many,
 /// a radix sort is faster, for all its counters.
 constexpr int64_t maxInserted = 32;
+/// The same for a line so long that the counters do not matter. If it is
+/// already in the reverse order, every element is inserted.
+constexpr int64_t maxInsertedInLongLine = 16;
+constexpr int64_t minLongLine = 16384;
 /// The same, where lines share that work among the lanes of a vector.
 constexpr int64_t maxInsertedAcross = 64;
 /// In a longer line most vectors are skipped, so it is best read along its
@@ -29,7 +33,9 @@ SortAttr scheduleSort(NestRequest request, SortOp op, int64_t &scratchBytes) {
   bool across = lanes > 1 && 2 * neighbours >= lanes &&
                 count <= maxInsertedAcross &&
                 (split.inner > 1 || split.size <= maxShortLine);
-  bool radix = !across && count > maxInserted;
+  bool radix =
+      !across &&
+      count > (split.size < minLongLine ? maxInserted : maxInsertedInLongLine);
   int64_t capacity =
       radix ? std::min(split.size, std::max(bufferFactor * count, sortRadix))
             : count + 1;
