@@ -12,6 +12,8 @@ namespace gcomp {
 
 /// Shorter rows are reduced side by side, one in each lane.
 constexpr int64_t minRowLength = 8;
+/// Adding this many equal terms in f32 errs by under 1e-5.
+constexpr int64_t maxNarrowTerms = 512;
 
 bool isDynamicView(Operation *op) {
   auto gather = dyn_cast<GatherOp>(op);
@@ -81,6 +83,14 @@ int64_t uniformRunOf(Operation *op) {
     run = std::gcd(run, split.size * split.inner);
   }
   return run;
+}
+
+Type runningType(ScalarOp combiner, Type element, int64_t length) {
+  if (!isFloat(element) || element.isF64())
+    return element;
+  if (combiner == ScalarOp::Add && length > maxNarrowTerms)
+    return Float64Type::get(element.getContext());
+  return Float32Type::get(element.getContext());
 }
 
 AxisSplit::AxisSplit(Value tensor, int64_t axis) {

@@ -36,6 +36,11 @@ exec::StridedMap coordinateMap(graph::IotaOp op);
 /// elements of the result comes from one place.
 int64_t uniformRunOf(mlir::Operation *op);
 
+/// The type in which `length` elements are combined one after the other, where
+/// they cannot be taken in blocks.
+mlir::Type runningType(graph::ScalarOp combiner, mlir::Type element,
+                       int64_t length);
+
 /// A tensor as `[outer, size, inner]` around one of its axes.
 struct AxisSplit {
   int64_t outer, size, inner;

@@ -37,7 +37,7 @@ func.func @a_transpose_turns_squares(%x: !m) -> !m {
 
 // The powers are computed once, and kept for the last pass.
 // CHECK-LABEL: @softmax_takes_three_passes
-// CHECK: #exec.rows<count = 64, passes = [#exec.pass<reduction = {{[0-9]+}}, lanes = 8, run = 64, chains = 4>,
+// CHECK: #exec.rows<count = 64, passes = [#exec.pass<reduction = {{[0-9]+}}, lanes = 8, terms = <run = 64, chains = 4>>,
 // CHECK-SAME: #exec.pass<reduction = {{.*}} kept = [{{[0-9]+}}], offsets = [0]>,
 // CHECK-SAME: #exec.pass<lanes = 16, {{.*}} scratch = 256
 func.func @softmax_takes_three_passes(%x: !m) -> !m {
@@ -46,7 +46,7 @@ func.func @softmax_takes_three_passes(%x: !m) -> !m {
 }
 
 // CHECK-LABEL: @a_product_fills_the_registers
-// CHECK: #exec.tiles<lanes = 8, rows = 6, columns = 16, line = 64, run = 64,
+// CHECK: #exec.tiles<lanes = 8, rows = 6, columns = 16, line = 64, terms = <run = 64, restart = 512>,
 func.func @a_product_fills_the_registers(%x: !m) -> !m {
   %y = graph.matmul %x, %x : (!m, !m) -> !m
   return %y : !m
@@ -61,10 +61,18 @@ func.func @one_row_keeps_several_sums(%x: tensor<1x64xf32>, %w: !m) -> tensor<1x
 
 // CHECK-LABEL: @windows_side_by_side_share_their_loads
 // CHECK: #exec.vectors<lanes = 8, run = 16, {{.*}} line = 8, group = 4>
-// CHECK: graph.reduce_max {{.*}} exec.terms = #exec.terms<unrolled = true>
+// CHECK: graph.reduce_max {{.*}} exec.terms = #exec.terms<run = 4, unrolled = true>
 func.func @windows_side_by_side_share_their_loads(%x: tensor<1x9x9x16xf32>) -> tensor<1x8x8x16xf32> {
   %y = graph.max_pool %x {window = array<i64: 2, 2>, channels_last = true} : (tensor<1x9x9x16xf32>) -> tensor<1x8x8x16xf32>
   return %y : tensor<1x8x8x16xf32>
+}
+
+// CHECK-LABEL: @long_columns_are_summed_in_blocks
+// CHECK: #exec.vectors<lanes = 32, run = 64,
+// CHECK: graph.reduce_sum {{.*}} exec.terms = #exec.terms<run = 9000, restart = 64>
+func.func @long_columns_are_summed_in_blocks(%x: tensor<9000x64xf32>) -> tensor<64xf32> {
+  %y = graph.reduce_sum %x {axes = array<i64: 0>} : (tensor<9000x64xf32>) -> tensor<64xf32>
+  return %y : tensor<64xf32>
 }
 
 // CHECK-LABEL: @each_piece_has_a_nest
@@ -168,7 +176,7 @@ func.func @pieces(%x: !v) {
 func.func @scratch(%x: !rows) {
   // expected-error @+1 {{has a nest that keeps a row outside its scratch memory}}
   %y = exec.kernel %x {row = 16, schedule = #exec.schedule<scratch = 64, nests = [#exec.rows<count = 2, passes = [
-      #exec.pass<reduction = 1, lanes = 1, run = 16, kept = [0], offsets = [4]>]>]>} : (!rows) -> tensor<2x1xf32> {
+      #exec.pass<reduction = 1, lanes = 1, terms = <run = 16>, kept = [0], offsets = [4]>]>]>} : (!rows) -> tensor<2x1xf32> {
   ^bb0(%a: !rows):
     %e = graph.exp %a : (!rows) -> !rows
     %s = graph.reduce_sum %e {axes = array<i64: 1>} : (!rows) -> tensor<2x1xf32>
@@ -184,7 +192,7 @@ func.func @scratch(%x: !rows) {
 func.func @panels(%x: !m, %w: !panels) {
   // expected-error @+1 {{has a nest that has tiles that are not as wide as the panels}}
   %y = exec.kernel %x, %w {schedule = #exec.schedule<vectorBytes = 16, nests = [
-      #exec.tiles<lanes = 4, rows = 2, columns = 8, line = 8, run = 8, block = 1>]>} : (!m, !panels) -> !m {
+      #exec.tiles<lanes = 4, rows = 2, columns = 8, line = 8, terms = <run = 8>, block = 1>]>} : (!m, !panels) -> !m {
   ^bb0(%a: !m, %b: !panels):
     %p = exec.matmul %a, %b {accumulator = f32, panels = #exec.panels<width = 4>} : (!m, !panels) -> !m
     graph.yield %p : !m

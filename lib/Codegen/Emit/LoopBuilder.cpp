@@ -5,9 +5,13 @@
 #include <numeric>
 
 using namespace mlir;
+using llvm::divideCeilSigned;
 using llvm::divideFloorSigned;
 
 namespace gcomp {
+
+/// The totals of this many blocks are added up in order, as one larger block.
+constexpr int64_t blocksPerBlock = 32;
 
 Index LoopBuilder::variable(Value value, int64_t extent) {
   Index index;
@@ -166,32 +170,77 @@ void LoopBuilder::forEach(int64_t extent, function_ref<void(Index)> body) {
   });
 }
 
-Values LoopBuilder::foldVectors(int64_t extent, int64_t lanes, int64_t chains,
-                                Values carried,
-                                function_ref<Values(Index, Values)> body) {
-  size_t share = carried.size() / chains;
-  auto round = [&](const Index &start, int64_t size, Values values) {
-    for (int64_t chain = 0; chain * lanes < size; ++chain) {
-      auto part = MutableArrayRef<Value>(values).slice(chain * share, share);
-      Index at = start + chain * lanes +
-                 Index::ramp(std::min(lanes, size - chain * lanes));
-      llvm::copy(body(at, Values(part)), part.begin());
+Values LoopBuilder::foldInBlocks(int64_t extent, int64_t restart,
+                                 const Values &sums,
+                                 function_ref<Values(Index, Values)> body) {
+  if (restart == 0 || extent <= restart)
+    return fold(extent, sums, body);
+  int64_t blocks = divideCeilSigned(extent, restart);
+  int64_t size = divideCeilSigned(extent, blocks);
+  Values zeros;
+  for (Value sum : sums)
+    zeros.push_back(splat(number(scalarTypeOf(sum), 0), lanesOf(sum)));
+
+  auto sumOfBlock = [&](const Index &first) {
+    if (extent % size == 0)
+      return fold(size, zeros, [&](const Index &i, Values part) {
+        return body(first + i, std::move(part));
+      });
+    Value end = valueOf(first + size);
+    return loop(valueOf(first), select(lt(end, extent), end, extent), zeros,
+                [&](Value i, Values part) {
+                  return body(variable(i, extent), std::move(part));
+                });
+  };
+  return foldInBlocks(blocks, blocksPerBlock, sums,
+                      [&](const Index &block, Values totals) {
+                        Values parts = sumOfBlock(block * size);
+                        for (auto [total, part] : llvm::zip(totals, parts))
+                          total = add(total, part);
+                        return totals;
+                      });
+}
+
+Values LoopBuilder::foldTerms(int64_t extent, int64_t lanes,
+                              exec::TermsAttr order, const Values &sums,
+                              function_ref<Values(Index, Values)> body) {
+  int64_t run = order.getRun();
+  int64_t chains = order.getChains();
+  size_t share = sums.size() / chains;
+  auto deal = [&](const Index &start, int64_t size, Values values) {
+    for (int64_t i = 0; i * lanes < size; ++i) {
+      auto chain =
+          MutableArrayRef<Value>(values).slice(i % chains * share, share);
+      Index at =
+          start + i * lanes + Index::ramp(std::min(lanes, size - i * lanes));
+      llvm::copy(body(at, Values(chain)), chain.begin());
     }
     return values;
   };
-  int64_t step = lanes * chains;
-  carried = fold(extent / step, carried, [&](const Index &i, Values values) {
-    return round(i * step, step, std::move(values));
-  });
-  return round(extent / step * step, extent % step, carried);
+  int64_t round = lanes * chains;
+  int64_t rounds = order.getUnrolled() ? 0 : run / round;
+  int64_t restart = order.getRestart();
+  int64_t runsPerRestart =
+      restart ? std::max<int64_t>(restart / divideCeilSigned(run, round), 1)
+              : 0;
+  return foldInBlocks(
+      extent / run, runsPerRestart, sums,
+      [&](const Index &part, Values values) {
+        Index first = part * run;
+        values = foldInBlocks(
+            rounds, restart, values, [&](const Index &i, Values inner) {
+              return deal(first + i * round, round, std::move(inner));
+            });
+        return deal(first + rounds * round, run - rounds * round, values);
+      });
 }
 
 void LoopBuilder::forEachVector(int64_t extent, int64_t lanes,
                                 function_ref<void(Index)> body) {
-  foldVectors(extent, lanes, 1, {}, [&](Index i, Values none) {
-    body(std::move(i));
-    return none;
-  });
+  forEach(extent / lanes,
+          [&](const Index &i) { body(i * lanes + Index::ramp(lanes)); });
+  if (int64_t rest = extent % lanes)
+    body(Index::ramp(rest) + (extent - rest));
 }
 
 void LoopBuilder::withPart(const Index &which, int64_t total, int64_t size,

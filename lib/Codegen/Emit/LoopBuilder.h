@@ -6,7 +6,7 @@
 #include "Emit/CodeBuilder.h"
 #include "Emit/Index.h"
 
-#include "gcomp/Dialect/Exec/StridedMap.h"
+#include "gcomp/Dialect/Exec/ExecOps.h"
 
 #include <map>
 
@@ -41,11 +41,12 @@ public:
   void forEach(int64_t extent, llvm::function_ref<void(Index)> body);
   Values fold(int64_t extent, const Values &carried,
               llvm::function_ref<Values(Index, Values)> body);
-  /// Folds `extent` elements, `lanes` at a time, into `chains` equal parts of
-  /// `carried` in turn. The last index may have fewer lanes.
-  Values foldVectors(int64_t extent, int64_t lanes, int64_t chains,
-                     Values carried,
-                     llvm::function_ref<Values(Index, Values)> body);
+  /// Folds `extent` elements, `lanes` at a time and in the given order. Its
+  /// chains are equal parts of `sums`. The last index of a run may have fewer
+  /// lanes.
+  Values foldTerms(int64_t extent, int64_t lanes, exec::TermsAttr order,
+                   const Values &sums,
+                   llvm::function_ref<Values(Index, Values)> body);
   void forEachVector(int64_t extent, int64_t lanes,
                      llvm::function_ref<void(Index)> body);
   /// Runs `body` on the start and size of part `which`, when `total` is cut
@@ -55,6 +56,10 @@ public:
                 llvm::function_ref<void(Index, int64_t)> body);
 
 private:
+  /// As fold(), for a body that adds to `sums`. After each `restart` trips, if
+  /// that is not 0, it goes on from zero, and the parts are added likewise.
+  Values foldInBlocks(int64_t extent, int64_t restart, const Values &sums,
+                      llvm::function_ref<Values(Index, Values)> body);
   Division emitDivision(const Index &index, int64_t divisor);
 
   int64_t nextId = 0;

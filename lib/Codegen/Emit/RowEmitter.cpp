@@ -39,7 +39,6 @@ static void emitPass(KernelEmitter &kernel, const Piece &piece,
                       kernel.getScratch(offset));
 
   Index first = rowNumber * op.getRow();
-  int64_t run = pass.getRun();
   int64_t lanes = pass.getLanes();
   ReduceOp reduction;
   Value source = piece.source;
@@ -47,7 +46,8 @@ static void emitPass(KernelEmitter &kernel, const Piece &piece,
   if (pass.getReduction()) {
     reduction = cast<ReduceOp>(op.getOpAt(*pass.getReduction()));
     source = reduction->getOperand(0);
-    sums.assign(pass.getChains(), b.splat(reader.neutral(reduction), lanes));
+    sums.assign(pass.getTerms().getChains(),
+                b.splat(reader.neutral(reduction), lanes));
   }
 
   auto step = [&](const Index &at, Values sum) {
@@ -65,13 +65,7 @@ static void emitPass(KernelEmitter &kernel, const Piece &piece,
     }
     return sum;
   };
-  sums =
-      b.fold(op.getRow() / run, sums, [&](const Index &part, Values carried) {
-        return b.foldVectors(run, lanes, pass.getChains(), std::move(carried),
-                             [&](const Index &i, Values sum) {
-                               return step(part * run + i, std::move(sum));
-                             });
-      });
+  sums = b.foldTerms(op.getRow(), lanes, pass.getTerms(), sums, step);
 
   for (auto [value, buffer] : kept)
     reader.bindMemory(value, buffer, first);

@@ -325,17 +325,11 @@ Value TensorReader::readReduction(ReduceOp op, const Index &index) {
   Index first =
       within->quotient * (split.size * split.inner) + within->remainder;
   auto terms = op->getAttrOfType<TermsAttr>(termsAttr);
-  if (terms.getUnrolled()) {
-    Value sum;
-    for (int64_t term = 0; term < split.size; ++term)
-      sum = accumulate(op, sum, first + term * split.inner);
-    return sum;
-  }
-
-  int64_t chains = terms.getChains();
-  Values sums = b.foldVectors(
-      split.size, 1, chains,
-      Values(chains, b.splat(neutral(op), index.lanes())),
+  // Unrolled code needs no neutral element to start from.
+  Value start =
+      terms.getUnrolled() ? Value() : b.splat(neutral(op), index.lanes());
+  Values sums = b.foldTerms(
+      split.size, 1, terms, Values(terms.getChains(), start),
       [&](const Index &term, Values sum) {
         return Values{accumulate(op, sum[0], first + term * split.inner)};
       });
@@ -365,14 +359,15 @@ Value TensorReader::readProduct(ContractionOp op, const Index &index) {
     return {};
   SmallVector<Index> at = b.split(index, shapeOf(op));
   Index row = (at[0] * op.getM() + at[1]) * op.getK();
+  Value zero = b.number(b.registerType(op.getAccumulator()), 0);
   Values sum =
-      b.fold(op.getK(), {b.number(b.registerType(op.getAccumulator()), 0)},
-             [&](const Index &i, Values sum) {
-               Value left = readFactor(op, op.getLeft(), row + i);
-               Value right = readFactor(op, op.getRight(),
-                                        locateRight(op, at[0], i, at[2]));
-               return Values{b.add(sum[0], b.mul(left, right))};
-             });
+      b.foldTerms(op.getK(), 1, op->getAttrOfType<TermsAttr>(termsAttr), {zero},
+                  [&](const Index &i, Values sum) {
+                    Value left = readFactor(op, op.getLeft(), row + i);
+                    Value right = readFactor(op, op.getRight(),
+                                             locateRight(op, at[0], i, at[2]));
+                    return Values{b.add(sum[0], b.mul(left, right))};
+                  });
   return emitCast(b, sum[0], op.getAccumulator(), elementOf(op));
 }
 

@@ -174,9 +174,8 @@ void TileEmitter::emitEpilogue(const Tile &tile, const Values &sums) {
 }
 
 void TileEmitter::emitTile(const Tile &tile, const Index &turn) {
-  int64_t chains = nest.getChains();
+  int64_t chains = nest.getTerms().getChains();
   int64_t depth = nest.getDepth();
-  int64_t run = nest.getRun();
   Value zero = b.number(sumType, 0);
   Values sums;
   for (int64_t i = 0; i < chains * tile.rows; ++i)
@@ -184,20 +183,14 @@ void TileEmitter::emitTile(const Tile &tile, const Index &turn) {
       sums.push_back(
           b.splat(zero, depth > 1 ? depth * pitch : columns.lanes()));
 
-  sums = b.fold(k / run, sums, [&](const Index &part, Values carried) {
-    auto step = [&](const Index &i, Values chain) {
-      Index at = part * run + i * depth;
-      if (nest.getPrefetch())
-        prefetchNextPanel(tile, turn, at);
-      return depth > 1 ? emitSharedStep(tile, at, std::move(chain))
-                       : emitStep(tile, at, std::move(chain));
-    };
-    if (!nest.getUnrolled())
-      return b.foldVectors(run / depth, 1, chains, std::move(carried), step);
-    for (int64_t i = 0; i < run / depth; ++i)
-      carried = step(i, carried);
-    return carried;
-  });
+  sums = b.foldTerms(
+      k / depth, 1, nest.getTerms(), sums, [&](const Index &i, Values chain) {
+        Index at = i * depth;
+        if (nest.getPrefetch())
+          prefetchNextPanel(tile, turn, at);
+        return depth > 1 ? emitSharedStep(tile, at, std::move(chain))
+                         : emitStep(tile, at, std::move(chain));
+      });
 
   // Each pair of chains is added into a new one, until a single one is last.
   size_t size = sums.size() / chains;

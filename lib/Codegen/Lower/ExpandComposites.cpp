@@ -1,5 +1,6 @@
 //===- ExpandComposites.cpp - Composite ops as primitives -----------------===//
 
+#include "KernelOps.h"
 #include "Lower/Rewriting.h"
 #include "Lower/Trees.h"
 #include "Lower/Windows.h"
@@ -60,6 +61,20 @@ static Value expandReduction(GraphBuilder &b, ReduceOp op) {
   });
 }
 
+/// A scatter that adds many updates to each element does so in a wider type.
+static Value expandScatter(GraphBuilder &b, ScatterOp op) {
+  if (op.getCombiner() != ScalarOp::Add)
+    return {};
+  Type element = elementOf(op);
+  Type wide = runningType(ScalarOp::Add, element,
+                          countOf(op.getUpdates()) / countOf(op));
+  if (!wide.isF64() || wide == element)
+    return {};
+  return b.cast(b.scatter(b.cast(op.getData(), wide), op.getIndices(),
+                          b.cast(op.getUpdates(), wide), op.getAxis(), "add"),
+                element);
+}
+
 static Value expandConcat(GraphBuilder &b, ConcatOp op) {
   SmallVector<Value> pieces(op.getInputs());
   llvm::erase_if(pieces, isEmpty);
@@ -107,6 +122,7 @@ static Value expand(GraphBuilder &b, Operation *op, const CostModel *costs) {
       .Case([&](SoftmaxOp op) { return expandSoftmax(b, op); })
       .Case([&](ReduceMeanOp op) { return expandMean(b, op); })
       .Case([&](ReduceOp op) { return expandReduction(b, op); })
+      .Case([&](ScatterOp op) { return expandScatter(b, op); })
       .Case([&](ConcatOp op) { return expandConcat(b, op); })
       .Case([&](TreeEnsembleOp op) { return expandTrees(b, op); })
       .Case([&](ConvOp op) {

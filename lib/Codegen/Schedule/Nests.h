@@ -28,6 +28,10 @@ exec::TilesAttr scheduleTiles(NestRequest request, exec::ContractionOp product);
 exec::SortAttr scheduleSort(NestRequest request, exec::SortOp op,
                             int64_t &scratchBytes);
 
+/// The terms after which a chain of the reduction or product `op` restarts,
+/// where a term is not much more work than an addition.
+int64_t chooseRestart(mlir::Operation *op);
+
 /// The length of the aligned runs of `tensor` within which lanes are expected
 /// to stay evenly spaced. A wrong guess costs only speed.
 int64_t evenRunOf(mlir::Value tensor);

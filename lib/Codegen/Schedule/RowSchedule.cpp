@@ -118,14 +118,17 @@ RowPassAttr RowPlanner::finish(const RowPass &pass) {
                                : vectorsPerLightStep,
                            run / lanes);
   int64_t chains = 1;
+  int64_t restart = 0;
   std::optional<int64_t> reduction;
   if (pass.reduction) {
     reduction = kernel.getPositionOf(pass.reduction);
+    restart = chooseRestart(pass.reduction);
     if (pass.slots <= maxLightSlots)
       chains =
           std::min(chainsForLightTerms, llvm::divideCeilSigned(run, lanes));
   }
-  return RowPassAttr::get(kernel.getContext(), reduction, lanes, run, chains,
+  auto terms = TermsAttr::get(kernel.getContext(), run, false, chains, restart);
+  return RowPassAttr::get(kernel.getContext(), reduction, lanes, terms,
                           pass.perRow.getArrayRef(), pass.kept.getArrayRef(),
                           pass.offsets);
 }

@@ -1,6 +1,5 @@
 //===- ScheduleKernels.cpp - Decides how each kernel is emitted -----------===//
 
-#include "KernelOps.h"
 #include "Schedule/Nests.h"
 
 #include "gcomp/Codegen/Passes.h"
@@ -32,6 +31,17 @@ constexpr int64_t walkLanes = 8;
 /// Rows that share a tree's trip into the cache, and make a unit of work.
 constexpr int64_t walkBlock = 256;
 
+/// Adding this many equal terms in f32 errs by a millionth at most, and a
+/// restart costs next to nothing.
+constexpr int64_t termsPerRestart = 64;
+
+int64_t gcomp::chooseRestart(Operation *op) {
+  auto reduction = dyn_cast<ReduceOp>(op);
+  bool rounds = isFloat(elementOf(op->getResult(0))) &&
+                (!reduction || reduction.getCombiner() == ScalarOp::Add);
+  return rounds ? termsPerRestart : 0;
+}
+
 /// Whether the expression beneath `tensor` costs no more than is left.
 static bool fitsBudget(Value tensor, int64_t &budget) {
   Operation *op = tensor.getDefiningOp();
@@ -43,13 +53,22 @@ static bool fitsBudget(Value tensor, int64_t &budget) {
          });
 }
 
-static TermsAttr scheduleTerms(ReduceOp op, bool optimize) {
-  Value terms = op->getOperand(0);
+static TermsAttr scheduleTerms(Operation *op, int64_t count,
+                               ScheduleAttr schedule) {
   int64_t budget = maxUnrolledSlots;
-  bool light = optimize && fitsBudget(terms, budget);
-  bool unrolled = light && shapeOf(terms)[1] <= maxUnrolledTerms;
-  return TermsAttr::get(op.getContext(), unrolled,
-                        light && !unrolled ? reductionChains : 1);
+  bool light =
+      schedule.getVectorBytes() && fitsBudget(op->getOperand(0), budget);
+  bool unrolled = light && count <= maxUnrolledTerms;
+  int64_t chains = light && !unrolled ? reductionChains : 1;
+  // Several vectors at once are chains already.
+  if (auto nest = dyn_cast<VectorsAttr>(schedule.getNests().front())) {
+    int64_t lanes =
+        vectorLanes(schedule.getVectorBytes(), elementOf(op->getResult(0)));
+    chains = llvm::divideCeilSigned(
+        chains, llvm::divideCeilSigned(nest.getLanes(), lanes));
+  }
+  return TermsAttr::get(op->getContext(), count, unrolled, chains,
+                        chooseRestart(op));
 }
 
 static Attribute scheduleNest(NestRequest request, int64_t &scratchBytes) {
@@ -77,9 +96,6 @@ static void schedule(KernelOp kernel, const CostModel &costs, bool optimize) {
     for (const Piece &piece : kernel.getPieces())
       nests.push_back(
           scheduleNest({kernel, piece, costs, vectorBytes}, scratchBytes));
-  for (auto op : kernel.getBody().getOps<ReduceOp>())
-    if (!kernel.getRow() || rowLengthOf(op) != kernel.getRow())
-      op->setAttr(termsAttr, scheduleTerms(op, optimize));
 
   double slots = costs.kernelSlots(kernel);
   auto tasks = static_cast<int64_t>(
@@ -87,6 +103,8 @@ static void schedule(KernelOp kernel, const CostModel &costs, bool optimize) {
   kernel.setScheduleAttr(ScheduleAttr::get(kernel.getContext(), nests,
                                            vectorBytes, tasks, scratchBytes,
                                            optimize && slots <= maxTinySlots));
+  for (auto [op, count] : kernel.getUnorderedSums())
+    op->setAttr(termsAttr, scheduleTerms(op, count, kernel.getScheduleAttr()));
 }
 
 namespace {

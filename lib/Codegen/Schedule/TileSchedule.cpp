@@ -21,6 +21,9 @@ constexpr int64_t privateCachesPerBlock = 2;
 constexpr int64_t minStepsToShareVector = 16;
 /// A run of k up to this long is unrolled.
 constexpr int64_t maxUnrolledSteps = 4;
+/// A tile's totals do not fit in registers, so it restarts its sums less often
+/// than a reduction does. That then takes under 1% of its time.
+constexpr int64_t restartFactor = 8;
 /// Above this cost, the epilogue is a loop over the tile's rows.
 constexpr int64_t maxUnrolledEpilogue = 160;
 /// Smaller weights are taken to be in cache already.
@@ -92,6 +95,8 @@ TilesAttr scheduleTiles(NestRequest request, ContractionOp product) {
 
   weightBytes *= product.getBatch();
   bool unrolled = chains == 1 && run / depth <= maxUnrolledSteps;
+  auto terms = TermsAttr::get(product.getContext(), run / depth, unrolled,
+                              chains, chooseRestart(product) * restartFactor);
   bool prefetch = isPacked && block > 1 && weightBytes >= minPrefetchedBytes;
   bool blocksFirst = bands ? interleaved
                            : isPacked && costs.staysCached(weightBytes) &&
@@ -99,9 +104,8 @@ TilesAttr scheduleTiles(NestRequest request, ContractionOp product) {
   int64_t epilogue = vectors * elementwiseSlots(*product->getBlock());
   int64_t inlineRows = std::clamp<int64_t>(
       maxUnrolledEpilogue / std::max<int64_t>(epilogue, 1), 1, rows);
-  return TilesAttr::get(product.getContext(), lanes, rows, columns, line, run,
-                        unrolled, depth, chains, block, prefetch, blocksFirst,
-                        inlineRows);
+  return TilesAttr::get(product.getContext(), lanes, rows, columns, line, terms,
+                        depth, block, prefetch, blocksFirst, inlineRows);
 }
 
 } // namespace gcomp

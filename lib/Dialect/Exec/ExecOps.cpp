@@ -136,6 +136,24 @@ SmallVector<Piece> KernelOp::getPieces() {
   return pieces;
 }
 
+SmallVector<std::pair<Operation *, int64_t>> KernelOp::getUnorderedSums() {
+  SmallPtrSet<Operation *, 4> ordered;
+  for (Attribute nest : getScheduleAttr().getNests()) {
+    if (isa<TilesAttr>(nest))
+      ordered.insert(getAnchor());
+    if (auto rows = dyn_cast<RowsAttr>(nest))
+      for (RowPassAttr pass : rows.getPasses())
+        if (pass.getReduction())
+          ordered.insert(getOpAt(*pass.getReduction()));
+  }
+  SmallVector<std::pair<Operation *, int64_t>> sums;
+  for (Operation &op : getBody().front())
+    if (isa<ReduceOp, ContractionOp>(op) && !ordered.contains(&op))
+      sums.emplace_back(&op,
+                        shapeOf(op.getOperand(0))[isa<ReduceOp>(op) ? 1 : 2]);
+  return sums;
+}
+
 Operation *KernelOp::getOpAt(int64_t position) {
   return &*std::next(getBody().front().begin(), position);
 }

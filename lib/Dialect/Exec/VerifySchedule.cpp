@@ -23,6 +23,12 @@ static bool isWithin(int64_t value, int64_t limit) {
   return value >= 1 && value <= limit;
 }
 
+/// Whether `terms` takes each of `count` terms once.
+static bool covers(TermsAttr terms, int64_t count) {
+  return terms && divides(terms.getRun(), count) && terms.getRestart() >= 0 &&
+         isWithin(terms.getChains(), terms.getRun());
+}
+
 namespace {
 /// Each check gives the rule that a nest breaks, or nothing.
 struct NestChecker {
@@ -88,8 +94,8 @@ StringRef NestChecker::check(RowPassAttr pass, int64_t count,
       return "names no reduction of its rows";
     passed = reduction->getOperand(0);
   }
-  if (countOf(passed) != count * row || !divides(pass.getRun(), row) ||
-      pass.getChains() < 1 || !llvm::isPowerOf2_64(pass.getLanes()) ||
+  if (countOf(passed) != count * row || !covers(pass.getTerms(), row) ||
+      !llvm::isPowerOf2_64(pass.getLanes()) ||
       pass.getLanes() > maxVectorsAtOnce * lanesFor(elementOf(passed)))
     return "does not divide its rows into runs of vectors";
   for (int64_t position : pass.getPerRow())
@@ -138,9 +144,9 @@ StringRef NestChecker::check(TilesAttr nest) {
       product.getPanels()->getWidth() != nest.getColumns())
     return "has tiles that are not as wide as the panels";
   if (!divides(nest.getLine(), product.getM()) ||
-      !divides(nest.getRun(), product.getK()) ||
-      !divides(nest.getDepth(), nest.getRun()) || nest.getBlock() < 1 ||
-      !isWithin(nest.getChains(), nest.getUnrolled() ? 1 : nest.getRun()))
+      !divides(nest.getDepth(), product.getK()) ||
+      !covers(nest.getTerms(), product.getK() / nest.getDepth()) ||
+      nest.getBlock() < 1)
     return "does not divide the product into lines and runs";
   bool inPanels = product.getPanels() && isa<BlockArgument>(product.getRight());
   if (!inPanels && (nest.getDepth() > 1 || nest.getPrefetch()))
@@ -202,16 +208,11 @@ LogicalResult KernelOp::verifySchedule() {
       return emitOpError("has a nest that ") << rule;
   }
 
-  DenseSet<Operation *> passed;
-  if (auto rows = dyn_cast<RowsAttr>(schedule.getNests().front()))
-    for (RowPassAttr pass : rows.getPasses())
-      if (pass.getReduction())
-        passed.insert(getOpAt(*pass.getReduction()));
-  for (auto op : getBody().getOps<ReduceOp>()) {
+  for (auto [op, count] : getUnorderedSums()) {
     auto terms = op->getAttrOfType<TermsAttr>(termsAttr);
-    if (!passed.contains(op) && (!terms || terms.getChains() < 1))
-      return op.emitOpError(
-          "needs a pass over rows, or an order for its terms");
+    if (!covers(terms, count) || terms.getRun() != count ||
+        (isa<ContractionOp>(op) && terms.getChains() > 1))
+      return op->emitOpError("needs an order that has its terms as one run");
   }
   return success();
 }

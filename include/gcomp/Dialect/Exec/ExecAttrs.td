@@ -70,6 +70,18 @@ def Exec_IndicesAttr : Exec_Record<"Indices", "indices",
 // by its position in the body.
 //===----------------------------------------------------------------------===//
 
+def Exec_TermsAttr : Exec_Record<"Terms", "terms",
+    "the order in which the terms of a sum are taken"> {
+  let description = [{
+    The innermost loop covers a `run` of them, or is `unrolled`, and deals them
+    out to `chains` of separate sums. After `restart` terms, unless that is 0, a
+    chain is added to a total and starts again. So rounding errors grow with the
+    logarithm of the length.
+  }];
+  let parameters = (ins "int64_t":$run, Exec_False:$unrolled, Exec_One:$chains,
+                        Exec_Zero:$restart);
+}
+
 def Exec_VectorsAttr : Exec_Record<"Vectors", "vectors",
     "one vector after another"> {
   let description = [{
@@ -90,12 +102,13 @@ def Exec_SquaresAttr : Exec_Record<"Squares", "squares",
 
 def Exec_RowPassAttr : Exec_Record<"RowPass", "pass", "one pass over a row"> {
   let description = [{
-    It computes the op `reduction` in `chains` separate sums, or without one the
-    result. It first reads the row's one element of the views in `perRow`. It
+    It computes the op `reduction`, or without one the result, with a vector for
+    each of its `terms`.
+    It first reads the row's one element of the views in `perRow`. It
     leaves the ops in `kept` for later passes, at `offsets` in scratch memory.
   }];
   let parameters = (ins OptionalParameter<"std::optional<int64_t>">:$reduction,
-                        "int64_t":$lanes, "int64_t":$run, Exec_One:$chains,
+                        "int64_t":$lanes, "TermsAttr":$terms,
                         Exec_List<"int64_t">:$perRow, Exec_List<"int64_t">:$kept,
                         Exec_List<"int64_t">:$offsets);
 }
@@ -108,16 +121,15 @@ def Exec_RowsAttr : Exec_Record<"Rows", "rows",
 def Exec_TilesAttr : Exec_Record<"Tiles", "tiles",
     "a product in register tiles of `rows` by `columns`"> {
   let description = [{
-    No tile crosses a multiple of `line` rows, and the innermost loop covers a
-    `run` of k, or is `unrolled`. `depth` steps of k share a vector, and `chains`
-    of sums are kept apart. A `block` of tiles, one below the other, uses a panel
-    before the next does, and may `prefetch` that. The outermost loop is over the
-    batch, or with `blocksFirst` over the blocks. For a tile of more than
-    `inlineRows`, the epilogue is a loop.
+    No tile crosses a multiple of `line` rows. Each of the `terms` is `depth`
+    steps of k, which share a vector. A `block` of tiles, one below the other,
+    uses a panel before the next does, and may `prefetch` that. The outermost
+    loop is over the batch, or with `blocksFirst` over the blocks. For a tile of
+    more than `inlineRows`, the epilogue is a loop.
   }];
   let parameters = (ins "int64_t":$lanes, "int64_t":$rows, "int64_t":$columns,
-                        "int64_t":$line, "int64_t":$run, Exec_False:$unrolled,
-                        Exec_One:$depth, Exec_One:$chains, "int64_t":$block,
+                        "int64_t":$line, "TermsAttr":$terms, Exec_One:$depth,
+                        "int64_t":$block,
                         Exec_False:$prefetch, Exec_False:$blocksFirst,
                         Exec_One:$inlineRows);
 }
@@ -145,11 +157,6 @@ def Exec_SortAttr : Exec_Record<"Sort", "sort",
 def Exec_OwnAttr : AttrDef<Exec_Dialect, "Own"> {
   let mnemonic = "own";
   let summary = "the one order that the kernel's main op has an emitter for";
-}
-
-def Exec_TermsAttr : Exec_Record<"Terms", "terms",
-    "how a reduction goes through its terms, where each lane has a sum"> {
-  let parameters = (ins Exec_False:$unrolled, Exec_One:$chains);
 }
 
 //===----------------------------------------------------------------------===//

@@ -39,7 +39,7 @@ namespace gcomp::exec {
 
 /// On a reduction or matmul over windows: how many windows lie side by side.
 constexpr llvm::StringLiteral windowsAttr = "exec.windows";
-/// On a reduction that no pass over a row computes: its TermsAttr.
+/// On a reduction or product that its nest does not order: its TermsAttr.
 constexpr llvm::StringLiteral termsAttr = "exec.terms";
 /// On a gather or scatter whose indices are known: their IndicesAttr.
 constexpr llvm::StringLiteral indicesAttr = "exec.indices";

@@ -136,6 +136,10 @@ def Exec_KernelOp : Exec_Op<"kernel", [IsolatedFromAbove]> {
     bool needsOwnNest();
     /// What the loop nests compute, one for each.
     ::llvm::SmallVector<Piece> getPieces();
+    /// The reductions and products whose terms the scheduled nests leave to
+    /// `termsAttr`, each with the number of them.
+    ::llvm::SmallVector<std::pair<::mlir::Operation *, int64_t>>
+    getUnorderedSums();
     /// The op at a position in the body, and the reverse.
     ::mlir::Operation *getOpAt(int64_t position);
     int64_t getPositionOf(::mlir::Operation *op);

@@ -1,6 +1,5 @@
-//===- SequentialEmitter.cpp - Ops that go along an axis in order ---------===//
+//===- ScatterEmitter.cpp - Updates, one after the other ------------------===//
 
-#include "Emit/Conversions.h"
 #include "Emit/KernelEmitter.h"
 #include "KernelOps.h"
 
@@ -36,28 +35,6 @@ void emitScatter(KernelEmitter &kernel, ScatterOp op) {
                  (outer * data.size + position) * data.inner + j);
         });
       });
-    });
-  });
-}
-
-void emitScan(KernelEmitter &kernel, Value source, ScalarOp combiner) {
-  LoopBuilder &b = kernel.b;
-  AxisSplit split(source, 1);
-  Type element = elementOf(source);
-  Type type = arithmeticType(b, element);
-  // Adding to -0 changes no number, not even -0.
-  Value neutral = b.number(type, combiner == ScalarOp::Mul ? 1 : -0.0);
-  kernel.forEachUnit(split.outer, [&](const Index &outer) {
-    b.forEachVector(split.inner, kernel.lanesFor(element), [&](const Index &j) {
-      b.fold(
-          split.size, {b.splat(neutral, j.lanes())},
-          [&](const Index &i, Values sum) {
-            Index at = (outer * split.size + i) * split.inner + j;
-            Value term = widenHalf(b, kernel.reader.read(source, at), element);
-            sum[0] = kernel.scalars.emit(combiner, type, {sum[0], term});
-            b.storeAt(narrowHalf(b, sum[0], element), kernel.getResult(), at);
-            return sum;
-          });
     });
   });
 }

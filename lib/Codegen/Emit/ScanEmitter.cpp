@@ -1,0 +1,61 @@
+//===- ScanEmitter.cpp - Running sums and products ------------------------===//
+
+#include "Emit/Conversions.h"
+#include "Emit/KernelEmitter.h"
+#include "KernelOps.h"
+
+using namespace mlir;
+using namespace gcomp::graph;
+using llvm::divideCeilSigned;
+
+namespace gcomp {
+
+void emitScan(KernelEmitter &kernel, Value source, ScalarOp combiner) {
+  LoopBuilder &b = kernel.b;
+  AxisSplit split(source, 1);
+  Type element = elementOf(source);
+  Type carried = runningType(combiner, element, split.size);
+  Type type = b.registerType(carried);
+  // Adding to -0 changes no number, not even -0.
+  Value neutral = b.number(type, combiner == ScalarOp::Mul ? 1 : -0.0);
+  auto advance = [&](Value sum, const Index &at) {
+    Value term = emitCast(b, kernel.reader.read(source, at), element, carried);
+    sum = kernel.scalars.emit(combiner, carried, {sum, term});
+    b.storeAt(emitCast(b, sum, carried, element), kernel.getResult(), at);
+    return sum;
+  };
+
+  int64_t lanes = kernel.lanesFor(element);
+  if (split.inner <= lanes) {
+    Index columns = Index::ramp(split.inner);
+    return kernel.forEachUnit(split.outer, [&](const Index &outer) {
+      b.fold(split.size, {b.splat(neutral, split.inner)},
+             [&](const Index &i, Values sum) {
+               Index row = outer * split.size + i;
+               return Values{advance(sum[0], row * split.inner + columns)};
+             });
+    });
+  }
+
+  // A strip of columns goes row by row, as it lies in memory, with its sums on
+  // the stack.
+  int64_t strip = lanes * exec::maxStagedVectors;
+  Value sums = kernel.getStagingArea();
+  Shape units = {split.outer, divideCeilSigned(split.inner, strip)};
+  kernel.forEachUnit(product(units), [&](const Index &unit) {
+    SmallVector<Index> at = b.split(unit, units);
+    b.withPart(
+        at[1], split.inner, strip, [&](const Index &left, int64_t width) {
+          b.forEachVector(width, lanes,
+                          [&](const Index &j) { b.storeAt(neutral, sums, j); });
+          b.forEach(split.size, [&](const Index &i) {
+            Index first = (at[0] * split.size + i) * split.inner + left;
+            b.forEachVector(width, lanes, [&](const Index &j) {
+              b.storeAt(advance(b.loadAt(sums, type, j), first + j), sums, j);
+            });
+          });
+        });
+  });
+}
+
+} // namespace gcomp
