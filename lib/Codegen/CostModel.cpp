@@ -23,6 +23,13 @@ constexpr int64_t sortedSlots = 64;
 constexpr int64_t winogradSlots = 20;
 /// One step of one walk through a tree.
 constexpr int64_t stepSlots = 4;
+/// Among more vectors of columns, a slow last one hardly counts.
+constexpr int64_t maxUnevenVectors = 16;
+/// A core's share of the shared cache is as large as this many private ones.
+constexpr int64_t privateCachesShared = 4;
+/// Only the first tile of a block waits for memory; this makes that a small
+/// part.
+constexpr int64_t rowsToHideMemory = 96;
 
 int64_t evenPart(int64_t total, int64_t limit) {
   return divideCeilSigned(total, divideCeilSigned(total, limit));
@@ -91,13 +98,27 @@ double CostModel::transformSlots(double count) const {
   return count * sizeof(float) / machine.vectorBytes * winogradSlots;
 }
 
+int64_t CostModel::rowsToHide(int64_t bytes) const {
+  if (bytes <= machine.cacheBytes)
+    return machine.tileRows;
+  if (bytes <= privateCachesShared * machine.cacheBytes)
+    return 2 * machine.tileRows;
+  return rowsToHideMemory;
+}
+
 int64_t CostModel::panelWidth(Type element, int64_t k, int64_t n) const {
   // Every tile streams its whole panel, which should stay in cache meanwhile.
-  int64_t limit = staysCached(k * machine.tileVectors * machine.vectorBytes)
-                      ? machine.tileVectors
-                      : 2;
-  int64_t each = lanes(element);
-  return std::min(n, each * evenPart(divideCeilSigned(n, each), limit));
+  auto fits = [&](int64_t vectors) {
+    return staysCached(k * vectors * machine.vectorBytes);
+  };
+  int64_t limit = fits(machine.tileVectors) ? machine.tileVectors : 2;
+  int64_t vectors = divideCeilSigned(n, lanes(element));
+  // A last panel of one vector has too few sums to fill the pipelines.
+  if (limit == 2 && vectors % 2 == 1 && vectors % 3 != 1 &&
+      vectors <= maxUnevenVectors &&
+      machine.tileAccumulators / 3 * 2 >= machine.latencySlots && fits(3))
+    limit = 3;
+  return std::min(n, lanes(element) * evenPart(vectors, limit));
 }
 
 } // namespace gcomp

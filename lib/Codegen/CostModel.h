@@ -38,6 +38,10 @@ public:
   /// Taking `count` f32 through a Winograd transform, and through the cache.
   double transformSlots(double count) const;
 
+  /// The rows of a product that hide the time it takes to fetch a right operand
+  /// of this size once more.
+  int64_t rowsToHide(int64_t bytes) const;
+
   /// The columns of a `k` by `n` right operand that one register tile covers.
   /// The left operand has no say, so that entries share packed weights.
   int64_t panelWidth(mlir::Type element, int64_t k, int64_t n) const;

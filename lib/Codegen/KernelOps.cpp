@@ -38,27 +38,12 @@ int64_t broadcastRowOf(ViewOp view) {
   return row > 1 && view.getMap() == StridedMap({rows, row}, {1, 0}) ? row : 0;
 }
 
-ViewOp findPermutation(Value anchor, Value end) {
-  if (countOf(anchor) == 1)
-    return {};
-  for (Value value = anchor; value != end;) {
-    Operation *user = *value.getUsers().begin();
-    if (auto view = dyn_cast<ViewOp>(user); view && !view.isReshape())
-      return view;
-    value = user->getResult(0);
-  }
-  return {};
-}
-
-bool hasInterleavedBatch(ContractionOp matmul, Value end) {
-  auto swapsFirstTwo = [](ViewOp view, ArrayRef<int64_t> shape) {
-    return view && countOf(view) == countOf(view.getSource()) &&
-           view.getMap() == StridedMap::transpose(shape, {1, 0, 2});
-  };
-  ArrayRef<int64_t> left = shapeOf(matmul.getLeft());
-  return swapsFirstTwo(matmul.getLeft().getDefiningOp<ViewOp>(),
-                       {left[1], left[0], left[2]}) &&
-         swapsFirstTwo(findPermutation(matmul, end), shapeOf(matmul));
+int64_t interleavedWaysOf(ViewOp view) {
+  ArrayRef<int64_t> sizes = view.getSizes();
+  bool interleaves = sizes.size() > 1 &&
+                     (sizes.back() == 2 || sizes.back() == 4) &&
+                     view.getStrides().drop_back().back() == 1;
+  return interleaves ? sizes.back() : 1;
 }
 
 StridedMap coordinateMap(IotaOp op) {

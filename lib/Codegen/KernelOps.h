@@ -22,12 +22,9 @@ int64_t rowLengthOf(mlir::Operation *op);
 /// Otherwise 0.
 int64_t broadcastRowOf(exec::ViewOp view);
 
-/// The view that rearranges `anchor` on its way to `end`; fusion allows one.
-exec::ViewOp findPermutation(mlir::Value anchor, mlir::Value end);
-
-/// Whether both the left operand and the result, which is finished as `end`,
-/// lie in memory with the batch inside the rows: `[m, batch, ...]`.
-bool hasInterleavedBatch(exec::ContractionOp matmul, mlir::Value end);
+/// The number of runs that `view` takes its elements from in turn, as a channel
+/// shuffle does, if a few shuffles of vectors can do that. Otherwise 1.
+int64_t interleavedWaysOf(exec::ViewOp view);
 
 /// From a position in the result to the element there.
 exec::StridedMap coordinateMap(graph::IotaOp op);

@@ -23,20 +23,24 @@ void registerCodegenDialects(DialectRegistry &registry) {
 void registerCodegenPasses() { registerCodegenStagePasses(); }
 
 void addKernelPasses(OpPassManager &passes, const CodegenOptions &options) {
-  if (options.optimize)
+  if (options.optimize) {
     passes.addPass(createMarkKnownIndices());
+    passes.addPass(createMergeProducts({.machine = options.machine}));
+  }
   passes.addPass(createExpandComposites(
       {.machine = options.machine, .winograd = options.optimize}));
   passes.addPass(createFormViews());
   // Packing leaves views of the new constants, for fusion to absorb.
-  if (options.optimize)
+  if (options.optimize) {
     passes.addPass(createPackWeights({.machine = options.machine}));
+    passes.addPass(createSplitProducts({.machine = options.machine}));
+  }
   bool fuses = options.optimize && options.fusion;
   passes.addPass(createFusion({.viewsOnly = !fuses}));
-  if (fuses)
-    passes.addPass(createBandKernels({.machine = options.machine}));
   passes.addPass(createScheduleKernels(
       {.machine = options.machine, .optimize = options.optimize}));
+  if (fuses)
+    passes.addPass(createBandKernels({.machine = options.machine}));
 }
 
 void addEmitPasses(OpPassManager &passes, const CodegenOptions &options) {

@@ -117,7 +117,7 @@ func.func @other_weights_or_a_stride(%x: !image, %given: !filter) -> tensor<1x12
 }
 
 //--- errors.mlir
-!t = tensor<1x1x1xf32>
+!t = tensor<2x2x1xf32>
 func.func @channels_first(%x: !t) -> !t {
   // expected-error @below {{must be lowered before code generation}}
   %y = graph.conv %x, %x : (!t, !t) -> !t

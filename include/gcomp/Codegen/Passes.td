@@ -19,15 +19,26 @@ def MarkKnownIndices : CodegenPass<"mark-known-indices"> {
   }];
 }
 
+def MergeProducts : CodegenPass<"merge-products"> {
+  let summary = "Joins products of one input into a wider one";
+  let description = [{
+    Expects channels last. Like `matmul`s or convolutions of one input with
+    constant weights become one, and so do the biases and activations that all of
+    them go on to. That is done where it fills the vectors better, or where the
+    parts of the result can be read as they lie.
+  }];
+  let options = [MachineOption];
+}
+
 def ExpandComposites : CodegenPass<"expand-composites"> {
   let summary = "Writes softmax, means, convolutions and pools as primitives";
   let description = [{
-    Expects channels last and no `conv_transpose`. A convolution becomes a
+    Expects `assign-layouts` to have run. A convolution becomes a
     `matmul` over a view of its windows or, for 3 x 3 with constant weights where
     that is cheaper, a Winograd transform around one. Depthwise convolutions and
-    pools become reductions over such a view, and a `tree_ensemble` becomes
-    tables to walk. Afterwards no op but `constant` has an empty result, and
-    nothing is summed in 16 bits.
+    pools become reductions over such a view, large pools one axis at a time. A
+    `tree_ensemble` becomes tables to walk. Afterwards no op but `constant` has an
+    empty result, and nothing is summed in 16 bits.
   }];
   let options = [
     MachineOption,
@@ -59,6 +70,15 @@ def PackWeights : CodegenPass<"pack-weights"> {
   let options = [MachineOption];
 }
 
+def SplitProducts : CodegenPass<"split-products"> {
+  let summary = "Takes deep products a block of k at a time";
+  let description = [{
+    Expects `form-views` to have run. Where a panel of the right operand does not
+    fit the cache, the product becomes the sum of a batch of shallow ones.
+  }];
+  let options = [MachineOption];
+}
+
 def Fusion : CodegenPass<"fusion"> {
   let summary = "Groups ops into kernels";
   let description = [{
@@ -72,17 +92,6 @@ def Fusion : CodegenPass<"fusion"> {
                         "Give every other op a kernel of its own">];
 }
 
-def BandKernels : CodegenPass<"band-kernels"> {
-  let summary = "Runs kernels band by band, so large tensors stay in cache";
-  let description = [{
-    Expects `fusion` to have run. Where a tensor too large for the cache passes
-    from one product, row kernel or Winograd transform to the next and nowhere
-    else, as the scores of attention do, they become one kernel. It takes each
-    band of rows through all of them, and the tensor is never whole in memory.
-  }];
-  let options = [MachineOption];
-}
-
 def ScheduleKernels : CodegenPass<"schedule-kernels"> {
   let summary = "Decides how each kernel is emitted";
   let description = [{
@@ -94,6 +103,18 @@ def ScheduleKernels : CodegenPass<"schedule-kernels"> {
     MachineOption,
     Option<"optimize", "optimize", "bool", "true",
            "Use vectors and tiles; otherwise plain scalar loops">];
+}
+
+def BandKernels : CodegenPass<"band-kernels"> {
+  let summary = "Runs kernels band by band, so large tensors stay in cache";
+  let description = [{
+    Expects `schedule-kernels` to have run. Where a tensor too large for the cache
+    passes from one kernel to the next and nowhere else, and both go through it
+    from front to back, they become one kernel. That holds for the scores of
+    attention, and for an image between convolutions, whose windows then overlap
+    by a halo. The tensor is never whole in memory, at any length.
+  }];
+  let options = [MachineOption];
 }
 
 def PlanMemory : CodegenPass<"plan-memory"> {

@@ -34,7 +34,8 @@ def AssignLayouts : Pass<"assign-layouts", "::mlir::ModuleOp"> {
   let description = [{
     Expects no `grad`. Afterwards every convolution and pool is `channels_last`,
     and each `conv_transpose` has become convolutions of stride 1, one for each
-    phase of its output. Filters stay `[out, in / groups, window...]`.
+    phase of its output. Filters stay `[out, in / groups, window...]`. Only a
+    pool or depthwise convolution with no other window beside it stays as it is.
 
     The ops in between work on the permuted tensors, so transposes remain only
     where a tensor meets a function's signature, a `matmul` or the values that
@@ -46,8 +47,8 @@ def AssignLayouts : Pass<"assign-layouts", "::mlir::ModuleOp"> {
     gives NaN in the outputs that those taps reach, less than a stride further.
   }];
   let options = [
-    Option<"padFilters", "pad-filters", "bool", "true",
-           "If false, as at -O0, add no zero taps">
+    Option<"optimize", "optimize", "bool", "true",
+           "If false, as at -O0, add no zero taps and put all channels last">
   ];
   let dependentDialects = ["::gcomp::graph::GraphDialect"];
 }

@@ -184,7 +184,7 @@ void EntryEmitter::emitKernel(KernelOp op) {
   }
   const KernelFunction &kernel = program.kernels.get(op, inPlace);
   program.layout.scratchBytes =
-      std::max(program.layout.scratchBytes, kernel.traits.scratchBytes);
+      std::max(program.layout.scratchBytes, op.getScheduleAttr().getScratch());
 
   Value status;
   if (kernel.task) {

@@ -25,7 +25,8 @@ KernelEmitter::KernelEmitter(KernelOp kernel, Block *entry,
                              bool vectorMath)
     : b(kernel.getLoc(), entry, machine), scalars(b, vectorMath),
       reader(b, scalars), kernel(kernel), arguments(std::move(arguments)),
-      schedule(kernel.getScheduleAttr()) {}
+      schedule(kernel.getScheduleAttr()),
+      sweep(kernel.getBand() ? Sweep::of(kernel) : std::nullopt) {}
 
 Value KernelEmitter::getScratch(int64_t offset) {
   return b.advance(arguments.scratch, b.intType(8), b.i64(offset));
@@ -38,21 +39,49 @@ Value KernelEmitter::getStagingArea() {
   return stagingArea;
 }
 
+std::pair<Value, Value> KernelEmitter::getSteps() {
+  return {b.convert(arguments.task, b.intType(64), true),
+          b.convert(arguments.tasks, b.intType(64), true)};
+}
+
 void KernelEmitter::forEachUnit(int64_t count, function_ref<void(Index)> body) {
-  if (schedule.getTasks() < 2 && !getBands())
+  if (sweep) {
+    assert(count % sweep->steps() == 0 && "a step is whole units");
+    int64_t each = count / sweep->steps();
+    auto [first, last] = getSteps();
+    return b.forEachIn(b.mul(first, each), b.mul(last, each), count, body);
+  }
+  if (schedule.getTasks() < 2)
     return b.forEach(count, body);
   traits.maxTasks =
       std::max(traits.maxTasks, std::min(count, schedule.getTasks()));
   auto [begin, end] = shareOfTask(b, arguments, count);
-  b.loop(begin, end, {}, [&](Value unit, Values none) {
-    body(b.variable(unit, count));
-    return none;
-  });
+  b.forEachIn(begin, end, count, body);
+}
+
+/// Runs `body` on those of the `slabs` of padding that go with this call.
+void KernelEmitter::forEachSlab(const StridedMap &slabs,
+                                function_ref<void(Index)> body) {
+  if (!sweep)
+    return forEachUnit(slabs.size(), body);
+  auto slabsBefore = [&](Value step) {
+    if (sweep->write)
+      return countBelow(b, slabs, sweep->writtenBefore(b, step));
+    Value share =
+        b.mul(step, llvm::divideCeilSigned(slabs.size(), sweep->steps()));
+    return lesser(b, share, b.i64(slabs.size()));
+  };
+  auto [first, last] = getSteps();
+  Value begin = slabsBefore(first);
+  b.forEachIn(begin, slabsBefore(last), slabs.size(), body);
 }
 
 void KernelEmitter::write(const Piece &piece, const Index &index,
                           Value elements) {
-  if (std::optional<Index> place = b.tryApply(piece.placement, index))
+  std::optional<Index> place = b.tryApply(piece.placement, index);
+  if (place && sweep)
+    place = b.tryWrap(*place, kernel.getRings().front());
+  if (place)
     return b.storeAt(elements, arguments.result, *place + shift);
   b.forEach(index.lanes(), [&](const Index &lane) {
     write(piece, index.atLane(lane), b.extract(elements, b.valueOf(lane)));
@@ -99,10 +128,10 @@ void KernelEmitter::emitPadding(PadOp pad) {
           llvm::to_vector(llvm::concat<const int64_t>(sizes, ArrayRef(count))),
           llvm::to_vector(llvm::concat<const int64_t>(strides, ArrayRef(step))),
           offset + start * unit);
-      forEachUnit(slabs.size(), [&](const Index &slab) {
+      forEachSlab(slabs, [&](const Index &slab) {
         Index first = b.tryApply(slabs, slab).value_or(0);
         b.forEachVector(width * unit, lanes, [&](const Index &i) {
-          b.storeAt(fill, arguments.result, first + i);
+          write(Piece::whole(pad), first + i, fill);
         });
       });
     };
@@ -141,9 +170,9 @@ void KernelEmitter::emitNest(const Piece &piece, Attribute nest) {
 KernelTraits KernelEmitter::emit() {
   scalars.initializeStatus();
   Block &body = kernel.getBody().front();
-  for (auto [input, pointer] :
-       llvm::zip_equal(body.getArguments(), arguments.inputs))
-    reader.bindMemory(input, pointer);
+  for (auto [i, pointer] : llvm::enumerate(arguments.inputs))
+    reader.bindMemory(body.getArgument(i), pointer, 0,
+                      sweep ? kernel.getRings()[i + 1] : 0);
   for (Operation &op : body)
     if (isDynamicView(&op))
       reader.resolveStarts(&op);
@@ -156,7 +185,6 @@ KernelTraits KernelEmitter::emit() {
         reader.locateBlock(op, root, op.getStarts(), shapeOf(op.getUpdate()));
   for (auto [piece, nest] : llvm::zip(kernel.getPieces(), schedule.getNests()))
     emitNest(piece, nest);
-  traits.scratchBytes = schedule.getScratch();
   b.returnValue(scalars.getStatus());
   traits.canFail = scalars.canFail();
   return traits;

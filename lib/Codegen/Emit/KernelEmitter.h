@@ -5,7 +5,7 @@
 
 #include "Emit/TensorReader.h"
 
-#include "gcomp/Dialect/Exec/ExecOps.h"
+#include "gcomp/Dialect/Exec/Sweep.h"
 
 namespace gcomp {
 
@@ -16,7 +16,7 @@ struct KernelArguments {
   mlir::Value result;
   Values inputs;
   mlir::Value scratch;
-  /// Both i32.
+  /// Both i32. For a part of another kernel, its first step and its end.
   mlir::Value task, tasks;
 };
 
@@ -24,7 +24,6 @@ struct KernelArguments {
 struct KernelTraits {
   /// The most tasks worth splitting it into.
   int64_t maxTasks = 1;
-  int64_t scratchBytes = 0;
   bool canFail = false;
 };
 
@@ -61,7 +60,9 @@ public:
     return exec::vectorLanes(schedule.getVectorBytes(), element);
   }
   exec::KernelOp getOp() const { return kernel; }
-  int64_t getBands() { return kernel.getBands(); }
+  /// For a part of another kernel: its sweep, and the steps to do now.
+  const std::optional<exec::Sweep> &getSweep() const { return sweep; }
+  std::pair<mlir::Value, mlir::Value> getSteps();
   mlir::Value getResult() const { return arguments.result; }
 
   LoopBuilder b;
@@ -71,11 +72,14 @@ public:
 private:
   void emitNest(const Piece &piece, mlir::Attribute nest);
   void emitOwnNest(const Piece &piece);
+  void forEachSlab(const exec::StridedMap &slabs,
+                   llvm::function_ref<void(Index)> body);
   void emitPadding(graph::PadOp pad);
 
   exec::KernelOp kernel;
   KernelArguments arguments;
   exec::ScheduleAttr schedule;
+  std::optional<exec::Sweep> sweep;
   /// Added to every position that is written.
   Index shift;
   KernelTraits traits;

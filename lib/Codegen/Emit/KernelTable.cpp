@@ -53,7 +53,8 @@ static std::vector<uintptr_t> fingerprint(KernelOp kernel,
     if (auto nested = dyn_cast<KernelOp>(op)) {
       add(nested.getScheduleAttr());
       key.push_back(nested.getRow());
-      key.push_back(nested.getBands());
+      key.push_back(nested.getBand());
+      add(nested.getRingsAttr());
       key.push_back(nested.getReusable().size());
       llvm::append_range(key, nested.getReusable());
       define(nested.getBody().getArguments());
@@ -97,62 +98,6 @@ static LLVM::GlobalOp createName(ModuleOp module, StringRef name) {
       LLVM::Linkage::Private, (name + ".name").str(), b.getStringAttr(text));
 }
 
-KernelTraits KernelTable::emitBands(KernelOp kernel, Block *entry,
-                                    const KernelArguments &arguments) {
-  LoopBuilder b(kernel.getLoc(), entry, *options.machine);
-  Type i32 = b.intType(32);
-  int64_t bands = kernel.getBands();
-  DenseMap<Value, Value> pointers;
-  for (auto [input, pointer] :
-       llvm::zip(kernel.getBody().getArguments(), arguments.inputs))
-    pointers[input] = pointer;
-  pointers[kernel.getRoot()] = arguments.result;
-
-  KernelTraits traits = {.maxTasks = bands};
-  auto reserve = [&](int64_t bytes, const Index &shift) {
-    Value start =
-        b.address(arguments.scratch, b.intType(8), shift + traits.scratchBytes);
-    traits.scratchBytes += llvm::alignTo(bytes, bufferAlignment);
-    return start;
-  };
-  auto emitPart = [&](KernelOp part, Value band) {
-    SmallVector<bool> inPlace(part.getNumOperands(), false);
-    if (part != kernel.getRoot().getDefiningOp()) {
-      for (int64_t i : part.getReusable()) {
-        if (isa<OpResult>(part.getOperand(i))) {
-          inPlace[i] = true;
-          pointers[part] = pointers.lookup(part.getOperand(i));
-        }
-      }
-      // The tensor is addressed as a whole, with this band in the scratch.
-      int64_t bytes = graph::tensorBytes(part.getType()) / bands;
-      if (!pointers.contains(part))
-        pointers[part] = reserve(bytes, b.variable(band, bands) * -bytes);
-    }
-    Values given = {pointers[part]};
-    for (auto [input, shared] : llvm::zip(part.getInputs(), inPlace))
-      if (!shared)
-        given.push_back(pointers[input]);
-    const KernelFunction &callee = get(part, inPlace);
-    traits.canFail |= callee.traits.canFail;
-    given.append({reserve(callee.traits.scratchBytes, 0), b.convert(band, i32),
-                  b.number(i32, static_cast<double>(bands))});
-    return b.call(callee.function, given);
-  };
-
-  auto [begin, end] = shareOfTask(b, arguments, bands);
-  Values worst =
-      b.loop(begin, end, {b.number(i32, 0)}, [&](Value band, Values v) {
-        for (auto part : kernel.getBody().getOps<KernelOp>()) {
-          Value status = emitPart(part, band);
-          v[0] = b.select(b.gt(status, v[0]), status, v[0]);
-        }
-        return v;
-      });
-  b.returnValue(worst[0]);
-  return traits;
-}
-
 KernelFunction KernelTable::emit(KernelOp kernel, ArrayRef<bool> inPlace) {
   Builder b(module);
   size_t pointers = llvm::count(inPlace, false) + 2;
@@ -176,12 +121,15 @@ KernelFunction KernelTable::emit(KernelOp kernel, ArrayRef<bool> inPlace) {
     arguments.inputs.push_back(given[shared ? 0 : next++]);
   const Machine &machine = *options.machine;
   Block *entry = &emitted.function.front();
-  emitted.traits =
-      kernel.getRoot().getDefiningOp<KernelOp>()
-          ? emitBands(kernel, entry, arguments)
-          : KernelEmitter(kernel, entry, arguments, machine, options.optimize)
-                .emit();
-  if (isa_and_nonnull<KernelOp>(kernel->getParentOp())) {
+  if (kernel.getRoot().getDefiningOp<KernelOp>()) {
+    LoopBuilder builder(kernel.getLoc(), entry, machine);
+    emitted.traits = emitBands(*this, kernel, builder, arguments);
+  } else {
+    emitted.traits =
+        KernelEmitter(kernel, entry, arguments, machine, options.optimize)
+            .emit();
+  }
+  if (kernel.getBand()) {
     emitted.function.setNoInline(true);
     return emitted;
   }

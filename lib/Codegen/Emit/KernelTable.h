@@ -12,7 +12,8 @@
 namespace gcomp {
 
 struct KernelFunction {
-  /// `i32 (ptr result, ptr inputs..., ptr scratch, i32 task, i32 count)`.
+  /// `i32 (ptr result, ptr inputs..., ptr scratch, i32 task, i32 count)`. A
+  /// part of another kernel takes a range of steps in place of the last two.
   mlir::LLVM::LLVMFuncOp function;
   /// The same for `gcomp.launch`; null if it is only ever called directly.
   mlir::LLVM::LLVMFuncOp task;
@@ -35,14 +36,14 @@ public:
 private:
   KernelFunction emit(exec::KernelOp kernel, llvm::ArrayRef<bool> inPlace);
 
-  /// Fills in the function of a kernel whose body consists of kernels.
-  KernelTraits emitBands(exec::KernelOp kernel, mlir::Block *entry,
-                         const KernelArguments &arguments);
-
   mlir::ModuleOp module;
   CodegenOptions options;
   std::map<std::vector<uintptr_t>, KernelFunction> functions;
 };
+
+/// Fills in the function of a kernel whose body consists of kernels.
+KernelTraits emitBands(KernelTable &table, exec::KernelOp kernel,
+                       LoopBuilder &b, const KernelArguments &arguments);
 
 /// Takes the offsets out of the views that read each input of `kernel`, and
 /// returns them in bytes, to be added to its pointers. Kernels that read other

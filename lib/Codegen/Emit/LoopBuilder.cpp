@@ -120,6 +120,13 @@ std::optional<Index> LoopBuilder::tryApply(const exec::StridedMap &map,
                                 : position + index * map.getStrides().front();
 }
 
+std::optional<Index> LoopBuilder::tryWrap(const Index &index, int64_t ring) {
+  if (ring == 0)
+    return index;
+  std::optional<Division> division = tryDivide(index, ring);
+  return division ? std::optional(division->remainder) : std::nullopt;
+}
+
 Value LoopBuilder::address(Value base, Type type, const Index &index) {
   // A step for each term lets outer loops keep their part, and the constant
   // fold into the access.
@@ -135,6 +142,15 @@ Value LoopBuilder::loadAt(Value base, Type type, const Index &index) {
   Value first = address(base, type, index);
   if (!index.hasLanes() || index.laneStride() == 1)
     return load(first, type, index.lanes());
+  if (int64_t lanes = index.lanes(); index.laneStride() == 2) {
+    // Two loads that overlap by one element, so as to end with the last lane.
+    SmallVector<int64_t> picked;
+    for (int64_t lane = 0; lane < lanes; ++lane)
+      picked.push_back(2 * lane + (2 * lane >= lanes));
+    Value low = load(first, type, lanes);
+    return shuffle(low, load(advance(first, type, i64(lanes - 1)), type, lanes),
+                   picked);
+  }
   Value vector = splat(number(type, 0), index.lanes());
   for (int64_t lane = 0; lane < index.lanes(); ++lane)
     vector =
@@ -166,6 +182,14 @@ Values LoopBuilder::fold(int64_t extent, const Values &carried,
 void LoopBuilder::forEach(int64_t extent, function_ref<void(Index)> body) {
   fold(extent, {}, [&](Index i, Values none) {
     body(std::move(i));
+    return none;
+  });
+}
+
+void LoopBuilder::forEachIn(Value begin, Value end, int64_t extent,
+                            function_ref<void(Index)> body) {
+  loop(begin, end, {}, [&](Value i, Values none) {
+    body(variable(i, extent));
     return none;
   });
 }
@@ -235,12 +259,23 @@ Values LoopBuilder::foldTerms(int64_t extent, int64_t lanes,
       });
 }
 
+Values LoopBuilder::foldVectors(int64_t extent, int64_t lanes,
+                                const Values &carried,
+                                function_ref<Values(Index, Values)> body) {
+  Values whole =
+      fold(extent / lanes, carried, [&](const Index &i, Values values) {
+        return body(i * lanes + Index::ramp(lanes), std::move(values));
+      });
+  int64_t rest = extent % lanes;
+  return rest ? body(Index::ramp(rest) + (extent - rest), whole) : whole;
+}
+
 void LoopBuilder::forEachVector(int64_t extent, int64_t lanes,
                                 function_ref<void(Index)> body) {
-  forEach(extent / lanes,
-          [&](const Index &i) { body(i * lanes + Index::ramp(lanes)); });
-  if (int64_t rest = extent % lanes)
-    body(Index::ramp(rest) + (extent - rest));
+  foldVectors(extent, lanes, {}, [&](Index i, Values none) {
+    body(std::move(i));
+    return none;
+  });
 }
 
 void LoopBuilder::withPart(const Index &which, int64_t total, int64_t size,

@@ -33,12 +33,19 @@ public:
   llvm::SmallVector<Index> split(Index index, llvm::ArrayRef<int64_t> sizes);
   std::optional<Index> tryApply(const exec::StridedMap &map, Index index);
 
+  /// `index` in a buffer that wraps around after `ring` elements, or never for
+  /// 0.
+  std::optional<Index> tryWrap(const Index &index, int64_t ring);
+
   Value address(Value base, Type type, const Index &index);
   Value loadAt(Value base, Type type, const Index &index);
   /// A scalar `value` goes to every lane.
   void storeAt(Value value, Value base, const Index &index);
 
   void forEach(int64_t extent, llvm::function_ref<void(Index)> body);
+  /// From `begin` up to `end`, which is at most `extent`.
+  void forEachIn(Value begin, Value end, int64_t extent,
+                 llvm::function_ref<void(Index)> body);
   Values fold(int64_t extent, const Values &carried,
               llvm::function_ref<Values(Index, Values)> body);
   /// Folds `extent` elements, `lanes` at a time and in the given order. Its
@@ -47,6 +54,9 @@ public:
   Values foldTerms(int64_t extent, int64_t lanes, exec::TermsAttr order,
                    const Values &sums,
                    llvm::function_ref<Values(Index, Values)> body);
+  /// Folds `extent` elements in order, `lanes` at a time or at last fewer.
+  Values foldVectors(int64_t extent, int64_t lanes, const Values &carried,
+                     llvm::function_ref<Values(Index, Values)> body);
   void forEachVector(int64_t extent, int64_t lanes,
                      llvm::function_ref<void(Index)> body);
   /// Runs `body` on the start and size of part `which`, when `total` is cut

@@ -211,7 +211,7 @@ void Sorter::sortByDigits() {
           b.add(end[0], b.convert(qualifies(item), b.intType(64), true))};
     });
   };
-  radixSort(b.foldVectors(split.size - capacity, lanes, 1, {count},
+  radixSort(b.foldVectors(split.size - capacity, lanes, {count},
                           [&](const Index &rest, Values used) {
                             Index i = rest + capacity;
                             return b.branch(

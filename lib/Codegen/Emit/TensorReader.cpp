@@ -20,12 +20,18 @@ Value TensorReader::read(Value tensor, const Index &index) {
   Value &result = known[{tensor.getAsOpaquePointer(), index.key()}];
   if (result && b.isAvailable(result))
     return result;
-  if (auto stored = memory.find(tensor); stored != memory.end())
-    return result = b.loadAt(stored->second.pointer,
-                             b.registerType(elementOf(tensor)),
-                             index - stored->second.first);
-  Value computed = tryCompute(tensor.getDefiningOp(), index);
-  return result = computed ? computed : readEachLane(tensor, index);
+  Value whole = memory.contains(tensor)
+                    ? tryLoad(tensor, index)
+                    : tryCompute(tensor.getDefiningOp(), index);
+  return result = whole ? whole : readEachLane(tensor, index);
+}
+
+Value TensorReader::tryLoad(Value tensor, const Index &index) {
+  const Memory &stored = memory.at(tensor);
+  std::optional<Index> place = b.tryWrap(index - stored.first, stored.ring);
+  return place ? b.loadAt(stored.pointer, b.registerType(elementOf(tensor)),
+                          *place)
+               : Value();
 }
 
 Value TensorReader::readEachLane(Value tensor, const Index &index) {
@@ -48,7 +54,8 @@ Value TensorReader::tryCompute(Operation *op, const Index &index) {
       .Case([&](ViewOp op) {
         if (auto fixed = sourceIndices.find(op); fixed != sourceIndices.end())
           return read(op.getSource(), fixed->second);
-        return readMapped(op.getSource(), op.getMap(), index);
+        Value direct = readMapped(op.getSource(), op.getMap(), index);
+        return direct ? direct : readInterleaved(op, index);
       })
       .Case([&](DynamicSliceOp op) {
         Value data = op.getData();
@@ -101,6 +108,33 @@ Value TensorReader::readMapped(Value source, const StridedMap &map,
                                const Index &index, const Index &shift) {
   std::optional<Index> mapped = b.tryApply(map, index);
   return mapped ? read(source, *mapped + shift) : Value();
+}
+
+Value TensorReader::readInterleaved(ViewOp view, const Index &index) {
+  int64_t ways = interleavedWaysOf(view);
+  int64_t each = index.lanes() / ways;
+  if (ways == 1 || index.laneStride() != 1 || index.lanes() % ways != 0 ||
+      each < 2)
+    return {};
+  Values parts;
+  for (int64_t way = 0; way < ways; ++way) {
+    Value part = readMapped(view.getSource(), view.getMap(),
+                            index.atLane(way) + Index::ramp(each) * ways);
+    if (!part)
+      return {};
+    parts.push_back(b.splat(part, each));
+  }
+  // Each round joins the first half of the parts with the second.
+  for (; parts.size() > 1; each *= 2) {
+    SmallVector<int64_t> order;
+    for (int64_t lane = 0; lane < each; ++lane)
+      order.append({lane, lane + each});
+    size_t half = parts.size() / 2;
+    for (size_t i = 0; i < half; ++i)
+      parts[i] = b.shuffle(parts[i], parts[i + half], order);
+    parts.truncate(half);
+  }
+  return parts.front();
 }
 
 Value TensorReader::readIota(IotaOp op, const Index &index) {

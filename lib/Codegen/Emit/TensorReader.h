@@ -24,8 +24,10 @@ public:
   Value read(Value tensor, const Index &index);
 
   /// From now on `tensor` lies at `pointer`, which holds its element `first`.
-  void bindMemory(Value tensor, Value pointer, Index first = 0) {
-    memory[tensor] = {pointer, std::move(first)};
+  /// With a `ring`, positions wrap around after that many elements.
+  void bindMemory(Value tensor, Value pointer, Index first = 0,
+                  int64_t ring = 0) {
+    memory[tensor] = {pointer, std::move(first), ring};
   }
   /// From now on each read of `tensor` is for these elements.
   void bindElements(Value tensor, Value elements) { bound[tensor] = elements; }
@@ -64,10 +66,12 @@ public:
 private:
   /// Null if the lanes do not stay evenly spaced on the way.
   Value tryCompute(mlir::Operation *op, const Index &index);
+  Value tryLoad(Value tensor, const Index &index);
   Value readEachLane(Value tensor, const Index &index);
   Value readElementwise(graph::ElementwiseOp op, const Index &index);
   Value readMapped(Value source, const exec::StridedMap &map,
                    const Index &index, const Index &shift = 0);
+  Value readInterleaved(exec::ViewOp view, const Index &index);
   Value readIota(graph::IotaOp op, const Index &index);
   Value readGather(graph::GatherOp op, const Index &index);
   Value readConcat(graph::ConcatOp op, const Index &index);
@@ -83,6 +87,7 @@ private:
   struct Memory {
     Value pointer;
     Index first;
+    int64_t ring;
   };
 
   LoopBuilder &b;

@@ -30,13 +30,22 @@ public:
         matmul(cast<ContractionOp>(kernel.getOp().getAnchor())),
         sumType(b.registerType(matmul.getAccumulator())), m(matmul.getM()),
         k(matmul.getK()), n(matmul.getN()), lanes(nest.getLanes()),
-        pitch(matmul.getPitch()) {}
+        pitch(matmul.getPitch()),
+        tilesPerLine(divideCeilSigned(nest.getLine(), nest.getRows())),
+        tiles(m / nest.getLine() * tilesPerLine),
+        panels(divideCeilSigned(n, nest.getColumns())),
+        block(kernel.getSweep() ? std::min(kernel.getOp().getBand(), tiles)
+                                : nest.getBlock()) {}
 
-  void emit();
+  void emitBlocks();
+  /// Takes the steps of this call as one block.
+  void emitBand();
 
 private:
   /// The columns of each vector in a row of the tile, from its first.
   SmallVector<Index> vectorsOf(const Tile &tile) const;
+  void emitTileAt(const Index &batch, const Index &tile, const Index &panel,
+                  const Index &turn);
   void emitTile(const Tile &tile, const Index &turn);
   Values emitStep(const Tile &tile, const Index &depth, Values sums);
   Values emitSharedStep(const Tile &tile, const Index &depth, Values sums);
@@ -54,6 +63,8 @@ private:
   ContractionOp matmul;
   Type sumType;
   int64_t m, k, n, lanes, pitch;
+  /// `tiles` lie one below the other, and a `block` of them share a panel.
+  int64_t tilesPerLine, tiles, panels, block;
 };
 } // namespace
 
@@ -137,7 +148,7 @@ Value TileEmitter::addSharedLanes(Value sum) {
 void TileEmitter::prefetchNextPanel(const Tile &tile, const Index &turn,
                                     const Index &depth) {
   int64_t rowBytes = pitch * elementBytes(elementOf(matmul.getRight()));
-  int64_t share = divideCeilSigned(rowBytes, nest.getBlock());
+  int64_t share = divideCeilSigned(rowBytes, block);
   Value panel = addressOfRight(tile, 0);
   for (int64_t line = 0; line < share; line += bufferAlignment)
     b.prefetch(b.address(panel, b.intType(8),
@@ -204,35 +215,55 @@ void TileEmitter::emitTile(const Tile &tile, const Index &turn) {
   emitEpilogue(tile, sums);
 }
 
-void TileEmitter::emit() {
-  int64_t tilesPerLine = divideCeilSigned(nest.getLine(), nest.getRows());
-  int64_t tiles = m / nest.getLine() * tilesPerLine;
-  Shape units = {matmul.getBatch(), divideCeilSigned(tiles, nest.getBlock()),
-                 divideCeilSigned(n, nest.getColumns()), nest.getBlock()};
+void TileEmitter::emitTileAt(const Index &batch, const Index &tile,
+                             const Index &panel, const Index &turn) {
+  auto [line, part] = b.divide(tile, tilesPerLine);
+  b.withPart(panel, n, nest.getColumns(),
+             [&](const Index &column, int64_t columns) {
+               b.withPart(part, nest.getLine(), nest.getRows(),
+                          [&](const Index &row, int64_t rows) {
+                            emitTile({batch, line * nest.getLine() + row,
+                                      column, rows, columns},
+                                     turn);
+                          });
+             });
+}
+
+void TileEmitter::emitBlocks() {
+  Shape units = {matmul.getBatch(), divideCeilSigned(tiles, block), panels,
+                 block};
   if (nest.getBlocksFirst())
     std::swap(units[0], units[1]);
   kernel.forEachUnit(product(units), [&](const Index &unit) {
     SmallVector<Index> at = b.split(unit, units);
     if (nest.getBlocksFirst())
       std::swap(at[0], at[1]);
-    Index number = at[1] * nest.getBlock() + at[3];
-    b.withPart(number, tiles, 1, [&](const Index &tile, int64_t) {
-      auto [line, part] = b.divide(tile, tilesPerLine);
-      b.withPart(at[2], n, nest.getColumns(),
-                 [&](const Index &column, int64_t columns) {
-                   b.withPart(part, nest.getLine(), nest.getRows(),
-                              [&](const Index &row, int64_t rows) {
-                                emitTile({at[0], line * nest.getLine() + row,
-                                          column, rows, columns},
-                                         at[3]);
-                              });
-                 });
+    b.withPart(at[1] * block + at[3], tiles, 1,
+               [&](const Index &tile, int64_t) {
+                 emitTileAt(at[0], tile, at[2], at[3]);
+               });
+  });
+}
+
+void TileEmitter::emitBand() {
+  const Sweep &sweep = *kernel.getSweep();
+  auto [first, last] = kernel.getSteps();
+  int64_t batches = sweep.spansBatch ? matmul.getBatch() : 1;
+  b.forEach(batches * panels, [&](const Index &unit) {
+    auto [spanned, panel] = b.divide(unit, panels);
+    b.forEachIn(first, last, sweep.steps(), [&](const Index &step) {
+      auto [batch, tile] = b.divide(step, tiles);
+      Index turn = b.variable(b.sub(b.valueOf(step), first), sweep.steps());
+      emitTileAt(spanned + batch, tile, panel, turn);
     });
   });
 }
 
 void emitTiles(KernelEmitter &kernel, const Piece &piece, TilesAttr nest) {
-  TileEmitter(kernel, piece, nest).emit();
+  TileEmitter emitter(kernel, piece, nest);
+  if (kernel.getSweep())
+    return emitter.emitBand();
+  emitter.emitBlocks();
 }
 
 } // namespace gcomp

@@ -121,8 +121,9 @@ void emitWinogradInput(KernelEmitter &kernel, WinogradInputOp op) {
       transformSquare(
           b, side, transformInputs, read, [&](int64_t y, const Values &row) {
             for (int64_t x = 0; x < side; ++x)
-              b.storeAt(row[x], kernel.getResult(),
-                        ((patch * side + y) * side + x) * channels + c);
+              kernel.write(Piece::whole(op),
+                           ((patch * side + y) * side + x) * channels + c,
+                           row[x]);
           });
     });
   });

@@ -131,8 +131,9 @@ KernelOp Outliner::outline(const FusionPlan::Kernel &planned) {
   YieldOp::create(end, op->getLoc(), root);
 
   GraphBuilder b(op);
-  auto kernel = KernelOp::create(b, root.getType(), inputs, reusable,
-                                 isUpdate(op), planned.row, 0, ScheduleAttr());
+  auto kernel =
+      KernelOp::create(b, root.getType(), inputs, reusable, isUpdate(op),
+                       planned.row, 0, ArrayRef<int64_t>(), ScheduleAttr());
   kernel.getBody().push_back(body.release());
   return kernel;
 }

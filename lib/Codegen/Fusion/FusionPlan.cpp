@@ -70,6 +70,8 @@ struct Frame {
   int64_t viewDepth = 0;
   bool inReduction = false;
   std::optional<StridedMap> back;
+  /// For a piece of a concat that is the root: where its elements go.
+  std::optional<StridedMap> placement = std::nullopt;
 };
 
 struct Group {
@@ -183,6 +185,9 @@ static StringRef refuseAnchor(Operation *op, const Frame &frame) {
     return "its user's kernel has loops or branches of its own";
   Value result = op->getResult(0);
   int64_t n = shapeOf(result).back();
+  if (frame.placement && isa<ContractionOp>(op) &&
+      keepsVectors(*frame.placement, n))
+    return "";
   auto pad = dyn_cast<PadOp>(group.root);
   bool inOrder =
       frame.kind == Frame::Whole && (!pad || keepsVectors(placementOf(pad), n));
@@ -305,9 +310,13 @@ void Planner::readPlacedOperands(Operation *op, Frame *frame) {
     read(pad.getX(), op == group.root ? frame : derive(frame, Frame::Once));
     return read(pad.getValue(), derive(frame, Frame::Memory));
   }
-  group.hasControl = true;
-  for (Value piece : op->getOperands())
-    read(piece, derive(frame, Frame::Once));
+  group.hasControl |= op != group.root;
+  for (const Piece &piece : piecesOf(cast<ConcatOp>(op))) {
+    Frame *own = derive(frame, Frame::Once);
+    if (op == group.root)
+      own->placement = piece.placement;
+    read(piece.source, own);
+  }
 }
 
 void Planner::readOperands(Operation *op, Frame *frame) {

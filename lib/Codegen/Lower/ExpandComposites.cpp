@@ -141,8 +141,11 @@ static Value expand(GraphBuilder &b, Operation *op, const CostModel *costs) {
 /// Checks that the passes before have left only what code generation knows.
 static WalkResult checkExpandable(Operation *op) {
   bool ready = TypeSwitch<Operation *, bool>(op)
-                   .Case<ConvOp, MaxPoolOp, SumPoolOp>(
-                       [](auto op) { return op.getChannelsLast(); })
+                   .Case([](ConvOp op) {
+                     return op.getChannelsLast() ||
+                            (shapeOf(op.getX())[1] == op.getGroups() &&
+                             shapeOf(op)[1] == op.getGroups());
+                   })
                    .Case([](ConvTransposeOp) { return false; })
                    .Default([](Operation *op) {
                      return llvm::all_of(op->getResultTypes(), isTensor) &&

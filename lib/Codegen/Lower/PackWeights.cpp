@@ -5,10 +5,9 @@
 
 #include "gcomp/Codegen/Passes.h"
 #include "gcomp/Dialect/Exec/ExecOps.h"
+#include "gcomp/Dialect/Graph/HeldWeights.h"
 #include "gcomp/Dialect/Graph/StridedCopy.h"
 #include "gcomp/Dialect/Graph/TensorOps.h"
-
-#include "mlir/IR/DialectResourceBlobManager.h"
 
 namespace gcomp {
 #define GEN_PASS_DEF_PACKWEIGHTS
@@ -78,45 +77,25 @@ namespace {
 /// that the weights are not all held twice.
 class Packer {
 public:
-  Packer(ModuleOp module, const CostModel &costs) : costs(costs) {
-    module.walk([&](ConstantOp op) { retain(op); });
-  }
+  Packer(ModuleOp module, const CostModel &costs)
+      : costs(costs), weights(module) {}
 
   void packOperand(ContractionOp matmul);
   void straighten(ViewOp view);
 
 private:
-  static const void *resourceOf(ConstantOp op) {
-    auto resource = dyn_cast<DenseResourceElementsAttr>(op.getValue());
-    return resource ? resource.getRawHandle().getResource() : nullptr;
+  Value createConstant(GraphBuilder &b, ElementsAttr value) {
+    b.setListener(&weights);
+    return ConstantOp::create(b, value);
   }
-  Value retain(ConstantOp op) {
-    ++holders[resourceOf(op)];
-    return op;
-  }
-  Value createConstant(GraphBuilder &b, const HostTensor &data) {
-    return retain(ConstantOp::create(b, data.toAttribute()));
-  }
-  void eraseIfUnused(Value value);
 
   const CostModel &costs;
-  DenseMap<const void *, int64_t> holders;
+  HeldWeights weights;
   /// Panels by the constant and view that they hold, for unrolled loops.
   std::map<std::tuple<const void *, const void *, const void *>, ElementsAttr>
       packed;
 };
 } // namespace
-
-void Packer::eraseIfUnused(Value value) {
-  while (value && value.use_empty()) {
-    Operation *op = value.getDefiningOp();
-    value = llvm::isa<ViewOp>(op) ? op->getOperand(0) : Value();
-    if (auto constant = dyn_cast<ConstantOp>(op))
-      if (--holders[resourceOf(constant)] == 0)
-        releaseResource(constant.getValue());
-    op->erase();
-  }
-}
 
 static void setPanels(ContractionOp matmul, Value panels, int64_t width) {
   matmul.getRightMutable().assign(panels);
@@ -181,8 +160,8 @@ void Packer::packOperand(ContractionOp matmul) {
     panels = packPanels(*data, map, shape, pitch).toAttribute();
   }
 
-  setPanels(matmul, retain(ConstantOp::create(b, panels)), width);
-  eraseIfUnused(right);
+  setPanels(matmul, createConstant(b, panels), width);
+  weights.eraseIfUnused(right);
 }
 
 void Packer::straighten(ViewOp view) {
@@ -204,9 +183,9 @@ void Packer::straighten(ViewOp view) {
     return;
   GraphBuilder b(view);
   view.replaceAllUsesWith(createView(
-      b, createConstant(b, copyView(*data, stored)),
+      b, createConstant(b, copyView(*data, stored).toAttribute()),
       StridedMap::broadcast(storedSizes, map.getSizes()), shapeOf(view)));
-  eraseIfUnused(view);
+  weights.eraseIfUnused(view);
 }
 
 namespace {

@@ -17,6 +17,11 @@ using namespace gcomp::graph;
 
 namespace gcomp {
 
+/// For a pool, in units of one term: a term whose lanes lie apart, and a pass
+/// through memory.
+constexpr int64_t stridedTapSlots = 3;
+constexpr int64_t poolPassSlots = 4;
+
 Value storeImage(GraphBuilder &b, Value image) {
   if (!image.getDefiningOp<TransposeOp>())
     return image;
@@ -24,8 +29,9 @@ Value storeImage(GraphBuilder &b, Value image) {
 }
 
 namespace {
-/// The axes of a view of windows, before those of the channels: which window,
-/// and where in it.
+/// The axes of a view of windows, before those that the lanes of a vector run
+/// along: which window, and where in it. Lanes are channels if those come last,
+/// and otherwise the windows along the last axis.
 struct WindowAxes {
   Value image;
   Shape sizes, strides;
@@ -38,6 +44,10 @@ struct WindowAxes {
     sizes.push_back(size);
     strides.push_back(stride);
   }
+  /// Adds the axis of the lanes, for an op that keeps its channels apart.
+  void appendLanes(const Window &window, int64_t size) {
+    append(size, window.channelsLast ? 1 : window.strides.back());
+  }
   Value view(GraphBuilder &b, ArrayRef<int64_t> shape) const {
     return exec::createView(b, image, {sizes, strides}, shape);
   }
@@ -48,9 +58,9 @@ WindowAxes::WindowAxes(GraphBuilder &b, Value x, Value fill,
                        const Window &window, ArrayRef<int64_t> resultShape)
     : sizes(resultShape.drop_back()), windows(product(sizes)),
       taps(product(window.sizes)) {
-  auto withBatchAndChannels = [](Shape padding) {
+  auto withBatchAndChannels = [&](Shape padding) {
     padding.insert(padding.begin(), 0);
-    padding.push_back(0);
+    padding.insert(padding.begin() + window.channelAxis(), 0);
     return padding;
   };
   image = b.pad(x, fill, withBatchAndChannels(window.low),
@@ -60,13 +70,15 @@ WindowAxes::WindowAxes(GraphBuilder &b, Value x, Value fill,
   if (taps > 1)
     image = storeImage(b, image);
   Shape dense = rowMajorStrides(shapeOf(image));
-  strides.push_back(dense[0]);
+  strides.assign(dense.begin(), dense.end() - 1);
   // A stride or dilation that is never taken may be too large to multiply.
   for (int64_t i = 0; i < window.rank(); ++i)
-    strides.push_back(sizes[i + 1] > 1 ? dense[i + 1] * window.strides[i] : 0);
+    if (size_t axis = window.spatialAxis(i); axis < strides.size())
+      strides[axis] *= sizes[axis] > 1 ? window.strides[i] : 0;
   for (int64_t i = 0; i < window.rank(); ++i)
-    append(window.sizes[i],
-           window.sizes[i] > 1 ? dense[i + 1] * window.dilations[i] : 0);
+    append(window.sizes[i], window.sizes[i] > 1 ? dense[window.spatialAxis(i)] *
+                                                      window.dilations[i]
+                                                : 0);
 }
 
 static void noteWindows(GraphBuilder &b, Value result,
@@ -90,35 +102,82 @@ static bool fitsLimits(GraphBuilder &b, Type element, ArrayRef<int64_t> shape) {
   return !b.failed();
 }
 
+static Value poolAtOnce(GraphBuilder &b, Value x, const Window &window,
+                        ScalarOp combiner, ArrayRef<int64_t> resultShape) {
+  Value fill = b.constant(neutralElement(combiner, elementOf(x)));
+  WindowAxes axes(b, x, fill, window, resultShape);
+  axes.appendLanes(window, resultShape.back());
+  Shape shape = {axes.windows, axes.taps, resultShape.back()};
+  if (!fitsLimits(b, elementOf(x), shape))
+    return x;
+  return reduceWindows(b, combiner, axes.view(b, shape), resultShape);
+}
+
+/// The part of `window` along one of its axes.
+static Window alongAxis(const Window &window, int64_t axis) {
+  Window part = window;
+  for (int64_t i = 0; i < window.rank(); ++i) {
+    if (i != axis) {
+      part.sizes[i] = part.strides[i] = part.dilations[i] = 1;
+      part.low[i] = part.high[i] = 0;
+    }
+  }
+  return part;
+}
+
+static double poolSlots(const Window &window, ArrayRef<int64_t> resultShape) {
+  bool skipsLanes = !window.channelsLast && window.strides.back() > 1;
+  return static_cast<double>(product(resultShape)) *
+         (product(window.sizes) * (skipsLanes ? stridedTapSlots : 1) +
+          poolPassSlots);
+}
+
 Value expandPool(GraphBuilder &b, Operation *pool, const Window &window,
                  ScalarOp combiner) {
   ArrayRef<int64_t> resultShape = shapeOf(pool->getResult(0));
   return computeWide(b, pool->getOperand(0), [&](Value x) {
-    Value fill = b.constant(neutralElement(combiner, elementOf(x)));
     if (!fitsLimits(b, elementOf(x), window.sizes))
       return x;
-    WindowAxes axes(b, x, fill, window, resultShape);
-    axes.append(resultShape.back(), 1);
-    Shape shape = {axes.windows, axes.taps, resultShape.back()};
-    if (!fitsLimits(b, elementOf(x), shape))
-      return x;
-    return reduceWindows(b, combiner, axes.view(b, shape), resultShape);
+    SmallVector<Shape> stages;
+    double separately = 0;
+    for (int64_t i = 0; i < window.rank(); ++i) {
+      stages.push_back(i == 0 ? Shape(shapeOf(x)) : stages.back());
+      stages.back()[window.spatialAxis(i)] = resultShape[window.spatialAxis(i)];
+      separately += isValidShape(stages.back())
+                        ? poolSlots(alongAxis(window, i), stages.back())
+                        : INFINITY;
+    }
+    if (separately >= poolSlots(window, resultShape))
+      return poolAtOnce(b, x, window, combiner, resultShape);
+    for (int64_t i = 0; i < window.rank() && !b.failed(); ++i)
+      x = poolAtOnce(b, x, alongAxis(window, i), combiner, stages[i]);
+    return x;
   });
 }
 
 static Value expandDepthwise(GraphBuilder &b, ConvOp conv) {
   ArrayRef<int64_t> resultShape = shapeOf(conv);
-  int64_t channels = resultShape.back();
+  Window window = conv.getGeometry();
+  int64_t channels = resultShape[window.channelAxis()];
   return computeWide(b, conv.getX(), [&](Value x) {
-    WindowAxes axes(b, x, b.scalar(elementOf(x), 0), conv.getGeometry(),
-                    resultShape);
-    axes.append(conv.getGroups(), 1);
-    axes.append(channels / conv.getGroups(), 0);
-    Shape shape = {axes.windows, axes.taps, channels};
+    WindowAxes axes(b, x, b.scalar(elementOf(x), 0), window, resultShape);
+    Shape shape = {axes.windows, axes.taps, resultShape.back()};
     if (!fitsLimits(b, elementOf(x), shape))
       return x;
-    Value w = b.transpose(
-        b.reshape(widen(b, conv.getW()), {channels, axes.taps}), {1, 0});
+    Value w = b.reshape(widen(b, conv.getW()), {channels, axes.taps});
+    if (window.channelsLast) {
+      axes.append(conv.getGroups(), 1);
+      axes.append(channels / conv.getGroups(), 0);
+      w = b.transpose(w, {1, 0});
+    } else {
+      axes.appendLanes(window, shape[2]);
+      int64_t lines = axes.windows / resultShape[0] / channels;
+      w = exec::createView(
+          b, w,
+          {{resultShape[0], channels, lines, axes.taps, shape[2]},
+           {0, axes.taps, 0, 1, 0}},
+          shape);
+    }
     return reduceWindows(b, ScalarOp::Add, b.mul(axes.view(b, shape), w),
                          resultShape);
   });

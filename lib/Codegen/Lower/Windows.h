@@ -10,7 +10,7 @@
 
 namespace gcomp {
 
-/// These expect channels last.
+/// These expect channels last, unless each channel is on its own.
 mlir::Value expandConv(graph::GraphBuilder &b, graph::ConvOp conv);
 mlir::Value expandPool(graph::GraphBuilder &b, mlir::Operation *pool,
                        const graph::Window &window, graph::ScalarOp combiner);

@@ -110,8 +110,8 @@ Value expandWinograd(GraphBuilder &b, ConvOp conv, const CostModel &costs) {
   ArrayRef<int64_t> shape = shapeOf(conv);
   int64_t in = shapeOf(conv.getW())[1];
   if (!elementOf(conv).isF32() || conv.getGroups() != 1 ||
-      window.sizes != Shape{3, 3} || window.strides != Shape{1, 1} ||
-      window.dilations != Shape{1, 1} ||
+      !window.channelsLast || window.sizes != Shape{3, 3} ||
+      window.strides != Shape{1, 1} || window.dilations != Shape{1, 1} ||
       std::min(in, shape.back()) < minChannels ||
       !isValidShape({shape[0], shape[1], shape[2], std::max(in, shape[3]), 16}))
     return {};

@@ -44,7 +44,12 @@ static int64_t evenRunOf(Value tensor, DenseMap<Value, int64_t> &runs) {
   };
   int64_t run =
       TypeSwitch<Operation *, int64_t>(op)
-          .Case([&](ViewOp op) { return mapped(op.getSource(), op.getMap()); })
+          .Case([&](ViewOp op) {
+            if (int64_t ways = interleavedWaysOf(op); ways > 1)
+              return ways *
+                     along(op.getSource(), op.getSizes().drop_back().back());
+            return mapped(op.getSource(), op.getMap());
+          })
           .Case([&](DynamicSliceOp op) {
             Value data = op.getData();
             return mapped(data,

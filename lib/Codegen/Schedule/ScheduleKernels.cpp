@@ -73,7 +73,8 @@ static TermsAttr scheduleTerms(Operation *op, int64_t count,
 
 static Attribute scheduleNest(NestRequest request, int64_t &scratchBytes) {
   KernelOp kernel = request.kernel;
-  if (auto product = dyn_cast_if_present<ContractionOp>(kernel.getAnchor()))
+  if (auto product =
+          dyn_cast_if_present<ContractionOp>(kernel.getAnchorOf(request.piece)))
     return request.vectorBytes ? scheduleTiles(request, product)
                                : scheduleElementwise(request);
   if (kernel.getRoot().getDefiningOp<WalkTreesOp>())
@@ -92,10 +93,9 @@ static void schedule(KernelOp kernel, const CostModel &costs, bool optimize) {
   int64_t vectorBytes = optimize ? costs.machine.vectorBytes : 0;
   int64_t scratchBytes = 0;
   SmallVector<Attribute> nests;
-  if (!kernel.getRoot().getDefiningOp<KernelOp>())
-    for (const Piece &piece : kernel.getPieces())
-      nests.push_back(
-          scheduleNest({kernel, piece, costs, vectorBytes}, scratchBytes));
+  for (const Piece &piece : kernel.getPieces())
+    nests.push_back(
+        scheduleNest({kernel, piece, costs, vectorBytes}, scratchBytes));
 
   double slots = costs.kernelSlots(kernel);
   auto tasks = static_cast<int64_t>(

@@ -31,16 +31,11 @@ constexpr int64_t minPrefetchedBytes = int64_t{64} * 1024;
 
 /// Whether the right operand is a constant that lies in memory as panels.
 static bool hasPackedWeights(ContractionOp product) {
-  Value right = product.getRight();
-  if (!product.getPanels() || !isa<BlockArgument>(right))
-    return false;
-  while (auto input = dyn_cast<BlockArgument>(right)) {
-    auto kernel = dyn_cast<KernelOp>(input.getOwner()->getParentOp());
-    if (!kernel)
-      break;
-    right = kernel.getOperand(input.getArgNumber());
-  }
-  return right.getDefiningOp<ConstantOp>();
+  auto input = dyn_cast<BlockArgument>(product.getRight());
+  return product.getPanels() && input &&
+         product->getParentOp()
+             ->getOperand(input.getArgNumber())
+             .getDefiningOp<ConstantOp>();
 }
 
 /// Whether the batch is the groups of a convolution, whose channels share cache
@@ -51,6 +46,33 @@ static bool groupsInterleave(ContractionOp product) {
          view.getStrides()[0] < view.getStrides()[1];
 }
 
+/// The rows that are evenly spaced, both as they are read and as they are
+/// written.
+static int64_t chooseLine(ContractionOp product, const Piece &piece) {
+  int64_t line = product.getM();
+  if (auto windows = product->getAttrOfType<IntegerAttr>(windowsAttr))
+    line = std::gcd(line, windows.getInt());
+  int64_t placed = piece.placement.innerSize();
+  if (placed % product.getN() == 0)
+    line = std::gcd(line, placed / product.getN());
+  return line;
+}
+
+/// The rows of a tile: as many as fit, unless one less spares a line a last
+/// tile that is too small to fill the pipelines.
+static int64_t chooseRows(int64_t line, int64_t maxRows, int64_t vectors,
+                          const Machine &machine) {
+  // A step of a tile also takes a slot to load its row of the panel.
+  auto slotsFor = [&](int64_t rows) {
+    auto tile = [&](int64_t height) {
+      return height ? std::max(height * vectors, machine.latencySlots) + 1 : 0;
+    };
+    return line / rows * tile(rows) + tile(line % rows);
+  };
+  int64_t rows = evenPart(line, maxRows);
+  return rows > 1 && slotsFor(rows - 1) < slotsFor(rows) ? rows - 1 : rows;
+}
+
 TilesAttr scheduleTiles(NestRequest request, ContractionOp product) {
   const CostModel &costs = request.costs;
   const Machine &machine = costs.machine;
@@ -59,10 +81,6 @@ TilesAttr scheduleTiles(NestRequest request, ContractionOp product) {
   int64_t k = product.getK();
   int64_t n = product.getN();
   bool isPacked = hasPackedWeights(product);
-  bool interleaved = hasInterleavedBatch(product, request.piece.source);
-  int64_t bands = request.kernel.getBands();
-  int64_t band =
-      m / std::max<int64_t>(bands / (interleaved ? 1 : product.getBatch()), 1);
 
   int64_t lanes = costs.lanes(product.getAccumulator());
   int64_t columns = product.getPanels() ? product.getPanels()->getWidth()
@@ -71,13 +89,16 @@ TilesAttr scheduleTiles(NestRequest request, ContractionOp product) {
   int64_t maxRows = std::clamp<int64_t>(machine.tileAccumulators / vectors, 1,
                                         machine.tileRows);
   // Within a line, one pointer serves all rows. That is worth a few more tiles.
-  auto windows = product->getAttrOfType<IntegerAttr>(windowsAttr);
-  int64_t line = windows ? std::gcd(band, windows.getInt()) : band;
+  int64_t line = chooseLine(product, request.piece);
   if (4 * evenPart(line, maxRows) < 3 * maxRows)
-    line = band;
-  int64_t rows = evenPart(line, maxRows);
+    line = m;
+  int64_t rows = chooseRows(line, maxRows, vectors, machine);
 
   int64_t run = std::gcd(k, evenRunOf(product.getLeft()));
+  // The left operand is read an element at a time, which no shuffle helps.
+  if (auto view = product.getLeft().getDefiningOp<ViewOp>();
+      view && interleavedWaysOf(view) > 1)
+    run = std::gcd(run, interleavedWaysOf(view));
   int64_t depth = 1;
   if (isPacked && product.getPitch() < lanes && k >= minStepsToShareVector)
     depth = std::gcd(lanes / product.getPitch(), run);
@@ -91,16 +112,15 @@ TilesAttr scheduleTiles(NestRequest request, ContractionOp product) {
         std::max(blockLimit, privateCachesPerBlock * machine.cacheBytes /
                                  (rows * k * elementBytes(element)));
   int64_t tiles = m / line * divideCeilSigned(line, rows);
-  int64_t block = band < m ? tiles / (m / band) : evenPart(tiles, blockLimit);
+  int64_t block = evenPart(tiles, blockLimit);
 
   weightBytes *= product.getBatch();
   bool unrolled = chains == 1 && run / depth <= maxUnrolledSteps;
   auto terms = TermsAttr::get(product.getContext(), run / depth, unrolled,
                               chains, chooseRestart(product) * restartFactor);
   bool prefetch = isPacked && block > 1 && weightBytes >= minPrefetchedBytes;
-  bool blocksFirst = bands ? interleaved
-                           : isPacked && costs.staysCached(weightBytes) &&
-                                 groupsInterleave(product);
+  bool blocksFirst =
+      isPacked && costs.staysCached(weightBytes) && groupsInterleave(product);
   int64_t epilogue = vectors * elementwiseSlots(*product->getBlock());
   int64_t inlineRows = std::clamp<int64_t>(
       maxUnrolledEpilogue / std::max<int64_t>(epilogue, 1), 1, rows);

@@ -30,6 +30,13 @@ static HostTensor widen(const HostTensor &x) {
                          : x;
 }
 
+/// `x` in a type in which a long sum can go in order.
+static HostTensor widenFully(const HostTensor &x) {
+  Type element = x.getElementType();
+  return isFloat(element) ? convert(x, Float64Type::get(element.getContext()))
+                          : x;
+}
+
 /// A splat of what `combiner` gives for no elements.
 static HostTensor identity(ScalarOp combiner, RankedTensorType type) {
   constexpr double infinity = std::numeric_limits<double>::infinity();
@@ -175,7 +182,7 @@ MaybeTensor evaluateArithmetic(Operation *op, RankedTensorType type,
             return softmax(widen(operands[0]), axisOf(op));
           })
           .Case([&](CumsumOp op) {
-            return scan(ScalarOp::Add, widen(operands[0]), axisOf(op));
+            return scan(ScalarOp::Add, widenFully(operands[0]), axisOf(op));
           })
           .Case([&](CumprodOp op) {
             return scan(ScalarOp::Mul, widen(operands[0]), axisOf(op));

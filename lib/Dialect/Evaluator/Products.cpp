@@ -27,6 +27,8 @@ namespace {
 template <typename T>
 struct Multiplier {
   using Wrapping = std::conditional_t<std::is_integral_v<T>, uint64_t, T>;
+  /// The sums of the blocks are added in this.
+  using Total = std::conditional_t<std::is_integral_v<T>, T, double>;
   static constexpr int64_t tileColumns = tileBytes / sizeof(Wrapping);
 
   void addTile(ArrayRef<Wrapping> panel, int64_t top, int64_t left,
@@ -76,7 +78,7 @@ struct Multiplier {
         addBlock(top, first);
   }
 
-  T *c;
+  Total *c;
   const T *a, *b;
   int64_t m, k, n;
 };
@@ -110,7 +112,7 @@ HostTensor multiplyMatrices(RankedTensorType type, const HostTensor &a,
     withComputeType(format, [&]<typename T>(T) {
       std::vector<T> left = loadAll<T>(a);
       std::vector<T> right = loadAll<T>(b);
-      std::vector<T> sums(type.getNumElements());
+      std::vector<typename Multiplier<T>::Total> sums(type.getNumElements());
       runLoops(loops, [&](const Loop::Offsets &at) {
         Multiplier<T>{
             &sums[at[2] * m * n], &left[at[0]], &right[at[1]], m, k, n}

@@ -125,15 +125,17 @@ SmallVector<Piece> KernelOp::getPieces() {
   auto concat = root.getDefiningOp<ConcatOp>();
   if (!concat)
     return {Piece::whole(root)};
-  SmallVector<Piece> pieces;
-  Shape starts(rankOf(root), 0);
-  int64_t axis = resolveAxis(concat.getAxis(), rankOf(root));
-  for (Value piece : concat.getInputs()) {
-    pieces.push_back(
-        {piece, StridedMap::block(shapeOf(root), starts, shapeOf(piece))});
-    starts[axis] += shapeOf(piece)[axis];
-  }
-  return pieces;
+  return piecesOf(concat);
+}
+
+Operation *KernelOp::getAnchorOf(const Piece &piece) {
+  // An epilogue leads nowhere but to its own piece.
+  Operation *anchor = getAnchor();
+  for (Operation *op = anchor; op && op->getNumResults() > 0;
+       op = *op->user_begin())
+    if (op->getResult(0) == piece.source)
+      return anchor;
+  return nullptr;
 }
 
 SmallVector<std::pair<Operation *, int64_t>> KernelOp::getUnorderedSums() {
@@ -179,6 +181,41 @@ std::string KernelOp::describe() {
 int64_t vectorLanes(int64_t vectorBytes, Type element) {
   return std::max<int64_t>(
       vectorBytes / std::max<int64_t>(elementBytes(element), 4), 1);
+}
+
+ViewOp findPermutation(Value anchor, Value end) {
+  if (countOf(anchor) == 1)
+    return {};
+  for (Value value = anchor; value != end;) {
+    Operation *user = *value.getUsers().begin();
+    if (auto view = dyn_cast<ViewOp>(user); view && !view.isReshape())
+      return view;
+    value = user->getResult(0);
+  }
+  return {};
+}
+
+bool hasInterleavedBatch(ContractionOp matmul, Value end) {
+  auto swapsFirstTwo = [](ViewOp view, ArrayRef<int64_t> shape) {
+    return view && countOf(view) == countOf(view.getSource()) &&
+           view.getMap() == StridedMap::transpose(shape, {1, 0, 2});
+  };
+  ArrayRef<int64_t> left = shapeOf(matmul.getLeft());
+  return swapsFirstTwo(matmul.getLeft().getDefiningOp<ViewOp>(),
+                       {left[1], left[0], left[2]}) &&
+         swapsFirstTwo(findPermutation(matmul, end), shapeOf(matmul));
+}
+
+SmallVector<Piece> piecesOf(ConcatOp concat) {
+  SmallVector<Piece> pieces;
+  Shape starts(rankOf(concat), 0);
+  int64_t axis = resolveAxis(concat.getAxis(), rankOf(concat));
+  for (Value piece : concat.getInputs()) {
+    pieces.push_back(
+        {piece, StridedMap::block(shapeOf(concat), starts, shapeOf(piece))});
+    starts[axis] += shapeOf(piece)[axis];
+  }
+  return pieces;
 }
 
 StridedMap placementOf(PadOp pad) {

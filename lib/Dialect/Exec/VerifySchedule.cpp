@@ -5,7 +5,7 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "gcomp/Dialect/Exec/ExecOps.h"
+#include "gcomp/Dialect/Exec/Sweep.h"
 
 #include "llvm/ADT/TypeSwitch.h"
 
@@ -131,7 +131,8 @@ StringRef NestChecker::check(RowsAttr nest) {
 }
 
 StringRef NestChecker::check(TilesAttr nest) {
-  auto product = dyn_cast_if_present<ContractionOp>(kernel.getAnchor());
+  auto product = dyn_cast_if_present<ContractionOp>(
+      kernel.getAnchorOf(Piece::whole(source)));
   if (!product)
     return "has tiles, but no product";
   if (nest.getLanes() != lanesFor(product.getAccumulator()) ||
@@ -193,12 +194,58 @@ StringRef NestChecker::check(Attribute nest) {
       .Default(StringRef("is no loop nest"));
 }
 
+static LogicalResult verifyBands(KernelOp kernel, ScheduleAttr schedule) {
+  Chain chain;
+  int64_t used = 0;
+  for (Operation &op : kernel.getBody().front().without_terminator()) {
+    auto part = dyn_cast<KernelOp>(op);
+    if (!part || !chain.append(part))
+      return op.emitOpError("cannot take turns with the kernel before it");
+    used = std::max(used, part.getScheduleAttr().getScratch());
+  }
+  ArrayRef<Attribute> nests = schedule.getNests();
+  auto nest = nests.size() == 1 ? dyn_cast<BandsAttr>(nests.front()) : nullptr;
+  if (!nest || nest.getHeight() < 1 ||
+      nest.getOffsets().size() + 1 != chain.size() ||
+      kernel.getRoot().getDefiningOp() != chain.getKernels().back())
+    return kernel.emitOpError(
+        "expects bands, with a buffer between each two parts");
+  SmallVector<int64_t> live = chain.liveCounts(nest.getHeight());
+  int64_t ring = 0;
+  for (size_t i = 0; i < chain.size(); ++i) {
+    KernelOp part = chain.getKernels()[i];
+    SmallVector<int64_t> rings = {i < live.size() && !part.getRings().empty()
+                                      ? part.getRings().front()
+                                      : 0};
+    for (Value input : part.getInputs())
+      rings.push_back(isa<OpResult>(input) ? ring : 0);
+    if (part.getRings() != ArrayRef(rings))
+      return part.emitOpError(
+          "expects rings just between it and its neighbours");
+    if (i == live.size())
+      break;
+    ring = rings.front();
+    int64_t offset = nest.getOffsets()[i];
+    int64_t end = offset + ring * elementBytes(elementOf(part));
+    if (ring < live[i] || offset < used || end > schedule.getScratch())
+      return part.emitOpError("has no room for a band of ")
+             << live[i] << " elements";
+    used = end;
+  }
+  return success();
+}
+
 LogicalResult KernelOp::verifySchedule() {
   ScheduleAttr schedule = getScheduleAttr();
   if (schedule.getTasks() < 1 || schedule.getScratch() < 0)
     return emitOpError("expects at least one task, and no negative scratch");
   if (getRoot().getDefiningOp<KernelOp>())
-    return success();
+    return verifyBands(*this, schedule);
+  if (getBand() < 0 ||
+      (getBand() > 0) != isa<KernelOp>((*this)->getParentOp()) ||
+      (getBand() > 0) == getRings().empty())
+    return emitOpError(
+        "must have a band and rings if, and only if, it is nested");
   SmallVector<Piece> pieces = getPieces();
   if (pieces.size() != schedule.getNests().size())
     return emitOpError("expects a nest for each piece of its result");

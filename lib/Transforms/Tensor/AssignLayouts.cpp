@@ -24,6 +24,9 @@ namespace gcomp {
 #define GEN_PASS_DEF_ASSIGNLAYOUTS
 #include "gcomp/Transforms/Passes.h.inc"
 
+/// Shorter rows do not fill a vector.
+constexpr int64_t minRowLength = 8;
+
 static std::optional<Window> windowOf(Operation *op) {
   return TypeSwitch<Operation *, std::optional<Window>>(op)
       .Case<ConvOp, ConvTransposeOp, MaxPoolOp, SumPoolOp>(
@@ -76,8 +79,8 @@ namespace {
 
 class Assignment {
 public:
-  Assignment(ConstantFolder &constants, bool padFilters)
-      : constants(constants), padFilters(padFilters) {}
+  Assignment(ConstantFolder &constants, bool optimize)
+      : constants(constants), optimize(optimize) {}
 
   LogicalResult run(func::FuncOp function);
 
@@ -90,10 +93,11 @@ private:
                        const LayoutFrame &frame) const;
   std::optional<TensorLayout> rewriteWindow(GraphBuilder &b, Operation *op,
                                             Window window) const;
+  bool staysChannelsFirst(Operation *op, const Window &window) const;
   std::optional<TensorLayout> rewrite(GraphBuilder &b, Operation *op) const;
 
   ConstantFolder &constants;
-  bool padFilters;
+  bool optimize;
   /// The layouts that are not plain.
   llvm::DenseMap<Value, TensorLayout> layouts;
   /// The ops that lead to a channels-first window through permutable ops.
@@ -106,7 +110,7 @@ struct AssignLayoutsPass : impl::AssignLayoutsBase<AssignLayoutsPass> {
   void runOnOperation() override {
     ConstantFolder constants(getOperation());
     for (auto function : getOperation().getOps<func::FuncOp>())
-      if (failed(Assignment(constants, padFilters).run(function)))
+      if (failed(Assignment(constants, optimize).run(function)))
         return signalPassFailure();
   }
 };
@@ -222,9 +226,24 @@ Value Assignment::rebuildInFrame(GraphBuilder &b, Operation *op,
       });
 }
 
+/// Whether `op` keeps its channels apart and has no window beside it, so that
+/// vectors along its rows cost less than two transposes.
+bool Assignment::staysChannelsFirst(Operation *op, const Window &window) const {
+  Value x = op->getOperand(0);
+  Value result = op->getResult(0);
+  auto conv = dyn_cast<ConvOp>(op);
+  bool isChannelwise = conv ? shapeOf(x)[1] == conv.getGroups() &&
+                                  shapeOf(result)[1] == conv.getGroups()
+                            : !isa<ConvTransposeOp>(op);
+  return optimize && isChannelwise && !layouts.contains(x) &&
+         !feedsWindow.contains(op) && window.rank() > 0 &&
+         window.strides.back() <= 2 && shapeOf(result).back() >= minRowLength;
+}
+
 std::optional<TensorLayout>
 Assignment::rewriteWindow(GraphBuilder &b, Operation *op, Window window) const {
-  if (window.channelsLast && !isa<ConvTransposeOp>(op))
+  if (window.channelsLast ? !isa<ConvTransposeOp>(op)
+                          : staysChannelsFirst(op, window))
     return std::nullopt;
   Value x = op->getOperand(0);
   Shape order = llvm::to_vector<6>(llvm::seq(rankOf(x)));
@@ -240,7 +259,7 @@ Assignment::rewriteWindow(GraphBuilder &b, Operation *op, Window window) const {
     result = b.conv(x, conv.getW(), window, conv.getGroups());
   } else if (auto conv = dyn_cast<ConvTransposeOp>(op)) {
     Value w = conv.getW();
-    if (padFilters)
+    if (optimize)
       w = alignPhases(b, w, window, conv.getGroups());
     result = expandConvTranspose(b, x, w, window, conv.getGroups(), shape);
   } else {

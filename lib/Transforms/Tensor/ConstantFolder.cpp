@@ -6,7 +6,6 @@
 #include "gcomp/Dialect/Graph/TensorOps.h"
 
 #include "mlir/IR/DialectResourceBlobManager.h"
-#include "mlir/IR/Iterators.h"
 
 using namespace mlir;
 using namespace gcomp::graph;
@@ -34,50 +33,14 @@ std::optional<double> getSplatValue(Value value) {
   return data->getFloat(0);
 }
 
-static DenseResourceElementsAttr resourceOf(Operation *op) {
-  auto constant = dyn_cast<ConstantOp>(op);
-  return constant ? dyn_cast<DenseResourceElementsAttr>(constant.getValue())
-                  : nullptr;
-}
-
-ConstantFolder::ConstantFolder(ModuleOp module) {
-  module.walk([&](Operation *op) { count(op, 1); });
-  maxLiveBytes = liveBytes * growthFactor + growthAllowance;
-  workLeft = liveBytes * workFactor + workAllowance;
-}
-
-void ConstantFolder::count(Operation *op, int64_t change) {
-  DenseResourceElementsAttr resource = resourceOf(op);
-  if (!resource)
-    return;
-  int64_t &held = references[resource.getRawHandle().getResource()];
-  if (held == 0 || held + change == 0)
-    liveBytes += change * tensorBytes(resource.getType());
-  held += change;
-  if (held == 0)
-    releaseResource(resource);
-}
-
-void ConstantFolder::notifyOperationInserted(Operation *op,
-                                             OpBuilder::InsertPoint) {
-  count(op, 1);
-}
-
-void ConstantFolder::erase(Operation *op) {
-  op->walk([&](Operation *inner) { count(inner, -1); });
-  op->erase();
-}
-
-void ConstantFolder::eraseDeadOps(Operation *root) {
-  root->walk<WalkOrder::PostOrder, ReverseIterator>([&](Operation *op) {
-    if (op != root && isOpTriviallyDead(op))
-      erase(op);
-  });
+ConstantFolder::ConstantFolder(ModuleOp module) : HeldWeights(module) {
+  maxLiveBytes = getLiveBytes() * growthFactor + growthAllowance;
+  workLeft = getLiveBytes() * workFactor + workAllowance;
 }
 
 bool ConstantFolder::hasRoomFor(Type type) const {
   int64_t bytes = tensorBytes(type);
-  return bytes <= workLeft && liveBytes + bytes <= maxLiveBytes;
+  return bytes <= workLeft && getLiveBytes() + bytes <= maxLiveBytes;
 }
 
 Value ConstantFolder::fold(GraphBuilder &b, Operation *op) {
@@ -101,7 +64,8 @@ Value ConstantFolder::fold(GraphBuilder &b, Operation *op) {
     operands.push_back(*data);
   }
   if (isa<ReshapeOp>(op))
-    if (auto resource = resourceOf(op->getOperand(0).getDefiningOp()))
+    if (auto resource = dyn_cast<DenseResourceElementsAttr>(
+            op->getOperand(0).getDefiningOp<ConstantOp>().getValue()))
       return ConstantOp::create(
           b, DenseResourceElementsAttr::get(type, resource.getRawHandle()));
 

@@ -4,14 +4,14 @@
 #define GCOMP_LIB_TRANSFORMS_TENSOR_CONSTANTFOLDER_H
 
 #include "gcomp/Dialect/Graph/GraphBuilder.h"
+#include "gcomp/Dialect/Graph/HeldWeights.h"
 
 #include "mlir/IR/BuiltinOps.h"
 
 namespace gcomp {
 
-/// Counts the `constant` ops that refer to each resource of a module. Give it
-/// to builders as their listener, and erase ops through it.
-class ConstantFolder : public mlir::OpBuilder::Listener {
+/// Folds constants, within budgets that follow from the weights of a module.
+class ConstantFolder : public graph::HeldWeights {
 public:
   explicit ConstantFolder(mlir::ModuleOp module);
 
@@ -21,19 +21,7 @@ public:
   /// Whether the budgets have room for a constant of `type`.
   bool hasRoomFor(mlir::Type type) const;
 
-  /// Erases `op`, and frees the resources that it alone referred to.
-  void erase(mlir::Operation *op);
-  /// Erases all ops below `root` that have no use and no effect.
-  void eraseDeadOps(mlir::Operation *root);
-
-  void notifyOperationInserted(mlir::Operation *op,
-                               mlir::OpBuilder::InsertPoint) override;
-
 private:
-  void count(mlir::Operation *op, int64_t change);
-
-  llvm::DenseMap<const void *, int64_t> references;
-  int64_t liveBytes = 0;
   int64_t maxLiveBytes = 0;
   int64_t workLeft = 0;
 };

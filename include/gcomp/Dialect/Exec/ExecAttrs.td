@@ -154,6 +154,15 @@ def Exec_SortAttr : Exec_Record<"Sort", "sort",
                         Exec_False:$across, Exec_False:$radix);
 }
 
+def Exec_BandsAttr : Exec_Record<"Bands", "bands",
+    "the kernels of the body take turns"> {
+  let description = [{
+    A band is `height` steps of the last. The results of the others lie in rings,
+    at `offsets` in scratch memory.
+  }];
+  let parameters = (ins "int64_t":$height, Exec_List<"int64_t">:$offsets);
+}
+
 def Exec_OwnAttr : AttrDef<Exec_Dialect, "Own"> {
   let mnemonic = "own";
   let summary = "the one order that the kernel's main op has an emitter for";

@@ -80,6 +80,14 @@ inline bool fusesAs(mlir::Operation *op, graph::FusionKind kind) {
   return llvm::isa<graph::TensorOp>(op) && fusionKindOf(op) == kind;
 }
 
+/// The view that rearranges `anchor` on its way to `end`; fusion allows one.
+ViewOp findPermutation(mlir::Value anchor, mlir::Value end);
+
+/// Whether both the left operand and the result, which is finished as `end`,
+/// lie in memory with the batch inside the rows: `[m, batch, ...]`.
+bool hasInterleavedBatch(ContractionOp matmul, mlir::Value end);
+
+llvm::SmallVector<Piece> piecesOf(graph::ConcatOp concat);
 /// Where the elements of the padded tensor lie in the result.
 StridedMap placementOf(graph::PadOp pad);
 

@@ -114,14 +114,17 @@ def Exec_KernelOp : Exec_Op<"kernel", [IsolatedFromAbove]> {
     With `row`, the kernel works through rows of that many elements, computing
     some values once for each.
 
-    With `bands`, its work is always done in that many consecutive shares. If its
-    body consists of such kernels, it takes each share through all of them.
+    With `band`, it is part of another kernel, which calls it for ranges of about
+    that many steps of its Sweep. `rings` then has an entry for the result and for
+    each input. Unless that is 0, the tensor's buffer holds only so many elements,
+    and positions wrap around.
   }];
   let arguments = (ins Variadic<AnyStaticShapeTensor>:$inputs,
                        DefaultValuedAttr<DenseI64ArrayAttr, "{}">:$reusable,
                        UnitAttr:$updates,
                        DefaultValuedAttr<Exec_Int, "0">:$row,
-                       DefaultValuedAttr<Exec_Int, "0">:$bands,
+                       DefaultValuedAttr<Exec_Int, "0">:$band,
+                       DefaultValuedAttr<DenseI64ArrayAttr, "{}">:$rings,
                        OptionalAttr<Exec_ScheduleAttr>:$schedule);
   let regions = (region SizedRegion<1>:$body);
   let assemblyFormat = [{
@@ -132,6 +135,8 @@ def Exec_KernelOp : Exec_Op<"kernel", [IsolatedFromAbove]> {
     ::mlir::Value getRoot() { return getBody().front().back().getOperand(0); }
     /// The op that hands tiles to the rest of the body, or null.
     ::mlir::Operation *getAnchor();
+    /// The same, if it is part of `piece`.
+    ::mlir::Operation *getAnchorOf(const Piece &piece);
     /// Whether its main op can only be computed by an emitter of its own.
     bool needsOwnNest();
     /// What the loop nests compute, one for each.
