@@ -65,4 +65,25 @@ def multi_head_attention(s):
     return s.add("reshape", merged, shape=list(s[x].shape))
 
 
-LARGE_STEPS = {feed_forward: 3, multi_head_attention: 2, network: 2}
+def mobile_block(s):
+    """A window between two 1 x 1 layers, on an image that takes bands with halos."""
+    shape = [s.random.choice([1, 1, 2]), *(s.random.randint(40, 75) for _ in "hw")]
+    x = s.fresh(s.dtype(is_float), [*shape, s.random.choice(NARROW[:3])], constant=0)
+    channels, size = s.random.choice([48, 75, 96, 144]), s.random.choice([2, 3, 3, 5])
+    x = disturb(s, dense(s, x, channels))
+    keys = {
+        "strides": [s.random.choice([1, 1, 2, 3]) for _ in "hw"],
+        "dilations": [s.random.choice([1, 1, 1, 2]) for _ in "hw"],
+        "low": [s.random.randrange(size) for _ in "hw"],
+        "high": [s.random.randrange(size) for _ in "hw"],
+        "channels_last": True,
+    }
+    if s.chance(0.25):
+        x = s.add("max_pool", x, window=[size, size], **keys)
+    else:
+        w = s.fresh(s[x].dtype, [channels, 1, size, size], constant=0.9)
+        x = s.add("conv", x, w, groups=channels, **keys)
+    return dense(s, disturb(s, x), s.random.choice(NARROW[:4]))
+
+
+LARGE_STEPS = {feed_forward: 3, multi_head_attention: 2, network: 2, mobile_block: 2}

@@ -143,6 +143,22 @@ def argsort(x, axis=-1, descending=False):
     return unless(doubtful, order.astype(np.int64))
 
 
+def tree_ensemble(x, thresholds, leaves, roots, features, left, right):
+    rows, branches = np.arange(x.shape[0]), len(features)
+    features, left, right = map(np.array, (features, left, right))
+    total = 0
+    for root in roots:
+        node = np.full(len(rows), root)
+        while (inner := node < branches).any():
+            at = np.where(inner, node, 0)
+            is_left = x.wide[rows, features[at]] <= thresholds.wide[at]
+            node = np.where(inner, np.where(is_left, left[at], right[at]), node)
+        total = total + leaves.wide[node - branches]
+    doubtful = (x.bound > 0).any(1, keepdims=True)
+    slack = len(roots) ** 2 * epsilon(F64) * np.abs(leaves.wide).max()
+    return rounded(total, np.where(doubtful, np.inf, slack), x.dtype)
+
+
 def strided(starts, shape, steps):
     ranges = zip(starts, shape, steps, strict=True)
     return np.ix_(*(start + step * np.arange(size) for start, size, step in ranges))
@@ -309,6 +325,7 @@ TENSOR_OPS = {
     ),
     "softmax": softmax,
     "argsort": argsort,
+    "tree_ensemble": tree_ensemble,
     "cumsum": lambda x, axis=-1: summed(lambda v: v.cumsum(axis), x, x.shape[axis]),
     "cumprod": lambda x, axis=-1: product(lambda v: v.cumprod(axis), x, x.shape[axis]),
     "matmul": lambda a, b: multiplied(np.matmul, a, b, a.shape[-1]),

@@ -316,6 +316,21 @@ def along_axis(s):
     return s.add(op, near_one(s, x) if op == "cumprod" else x, axis=axis)
 
 
+def forest(s):
+    dtype = DTYPES[s.random.choice(["f32", "f64"])]
+    rows, columns, branches, count = (s.size() for _ in range(4))
+    x = s.operand(dtype, [rows, columns])
+    tables = [s.fresh(dtype, shape, constant=1) for shape in ([branches], [count, 2])]
+    nodes = branches + count
+    left, right = (
+        [s.random.randrange(i + 1, nodes) for i in range(branches)] for _ in range(2)
+    )
+    roots = [s.random.randrange(nodes) for _ in range(s.size())]
+    features = [s.random.randrange(columns) for _ in range(branches)]
+    keys = dict(roots=roots, features=features, left=left, right=right)
+    return s.add("tree_ensemble", x, *tables, **keys)
+
+
 def epilogue(s, x):
     for _ in range(s.random.choice([0, 1, 2, 3])):
         if s.chance(0.15):
@@ -517,7 +532,7 @@ FAMILIES = {
         concat: 2,
         views: 3,
     },
-    "indexing": {gather_or_scatter: 4, dynamic_block: 4},
+    "indexing": {gather_or_scatter: 4, dynamic_block: 4, forest: 1},
     "rows": {reduce: 6, normalize: 1, along_axis: 3},
     "products": {matmul: 7, siblings: 1, attention: 2},
     "windows": {convolve: 5, network: 2, pool: 3},
