@@ -21,7 +21,7 @@ func.func @a_small_kernel_is_tiny(%x: tensor<100xf32>) -> tensor<100xf32> {
 }
 
 // CHECK-LABEL: @long_expressions_interleave_and_much_work_is_split
-// CHECK: #exec.vectors<lanes = 32,{{.*}} tasks = 100
+// CHECK: #exec.vectors<lanes = 16,{{.*}} tasks = 100
 func.func @long_expressions_interleave_and_much_work_is_split(%x: tensor<1000000xf32>) -> tensor<1000000xf32> {
   %e = graph.exp %x : (tensor<1000000xf32>) -> tensor<1000000xf32>
   %y = graph.tanh %e : (tensor<1000000xf32>) -> tensor<1000000xf32>

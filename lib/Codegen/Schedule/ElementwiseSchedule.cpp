@@ -61,8 +61,9 @@ static bool hasDenseViews(Block &body) {
 }
 
 /// Narrow types have the lanes of f32, so it takes several vectors of them to
-/// fill a register. Any op with loops or lanes of its own gains nothing by it.
-static int64_t vectorsPerRegister(Block &body, Value source) {
+/// fill a register, and a mere copy is otherwise mostly its loop's counting.
+/// Any op with loops or lanes of its own gains nothing by it.
+static int64_t vectorsPerStep(Block &body, Value source) {
   auto movesVectors = [](Operation *op) {
     if (auto gather = dyn_cast<GatherOp>(op))
       return AxisSplit(gather.getData(), gather.getAxis()).inner > 1;
@@ -70,10 +71,26 @@ static int64_t vectorsPerRegister(Block &body, Value source) {
   };
   bool plain = hasDenseViews(body) &&
                llvm::all_of(body.getOps<TensorOp>(), movesVectors);
+  if (!plain)
+    return 1;
+  if (elementwiseSlots(body) == 0)
+    return maxVectorsAtOnce;
   int64_t narrowest = elementBytes(elementOf(source));
   for (Value input : body.getArguments())
     narrowest = std::min(narrowest, elementBytes(elementOf(input)));
-  return plain ? static_cast<int64_t>(sizeof(float)) / narrowest : 1;
+  return static_cast<int64_t>(sizeof(float)) / narrowest;
+}
+
+/// In f32, `tanh` and `erf` are four chains each, so two vectors of them
+/// already fill the pipelines and the registers.
+static int64_t vectorsPerExpression(Block &body) {
+  bool rational =
+      llvm::any_of(body.getOps<ElementwiseOp>(), [](ElementwiseOp op) {
+        return llvm::is_contained({ScalarOp::Tanh, ScalarOp::Erf},
+                                  op.getScalarOp()) &&
+               !elementOf(op->getResult(0)).isF64();
+      });
+  return rational ? 2 : vectorsInFlight(elementwiseSlots(body));
 }
 
 /// A reduction down columns should use all that it fetches,
@@ -101,10 +118,10 @@ Attribute scheduleElementwise(NestRequest request) {
   int64_t group = evenPart(line, request.costs.machine.vectorRegisters /
                                      registersPerWindow);
   if (lanes > 1 && line == 1)
-    lanes *= vectorsAtOnce(std::max({vectorsInFlight(elementwiseSlots(body)),
-                                     vectorsPerRegister(body, source),
-                                     vectorsPerTerm(request, lanes)}),
-                           run / lanes);
+    lanes *= vectorsAtOnce(
+        std::max({vectorsPerExpression(body), vectorsPerStep(body, source),
+                  vectorsPerTerm(request, lanes)}),
+        run / lanes);
   return VectorsAttr::get(source.getContext(), lanes, run, unitLength, line,
                           group);
 }
