@@ -83,11 +83,9 @@ static Error checkPath(StringRef path, bool forMake) {
     return gcomp::makeError("a depfile cannot name '" + path + "': " + reason +
                             "; rename the file");
   };
-  if (path.find_first_of("\n\r;") != StringRef::npos)
-    return refuse("Make has no way to write a line break or a semicolon");
-  // The last is a member of an archive.
-  if (StringRef("\\ \t)").contains(path.back()))
-    return refuse("Make misreads a final backslash, space or ')'");
+  if (path.find_first_of("\n\r;") != StringRef::npos || path.ends_with("\\"))
+    return refuse("Make has no way to write a line break, a semicolon or a "
+                  "final backslash");
 
   SmallVector<StringRef> pieces;
   SplitString(path, pieces, "\t\"&'*<>?^`|");

@@ -24,7 +24,7 @@ PLAIN = [
     "a[0]",
     "~",
 ]
-PLAIN += ["define", "export"]
+PLAIN += ["define", "export", "a)"]
 # Ninja may see a missing file in these.
 FOR_MAKE = ["a|b", "a&b", "a&", "a'b", "a*b", "a\tb", "a:"]
 
@@ -125,11 +125,19 @@ def test_a_name_that_is_a_pattern_for_another_file(tmp_path, tool):
 
 
 @pytest.mark.parametrize(
+    ("tool", "name"),
+    [("ninja", "w "), ("ninja", "w (1)"), ("ninja", "w(1)"), ("make -MP", "w(1)")],
+)
+def test_an_ending_that_make_misreads(tmp_path, tool, name):
+    (tmp_path / "w").touch()
+    Project(tmp_path, tool, weights=name).check(may_repeat=tool != "ninja")
+
+
+@pytest.mark.parametrize(
     ("name", "cause"),
     [
         ("w;echo.npy", "semicolon"),
-        ("w(1)", "final"),
-        ("w ", "final"),
+        ("w\\", "final backslash"),
         ("m.json&step", "Ninja would take it for 'm.json' and 'step'"),
     ],
 )
