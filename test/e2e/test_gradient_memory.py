@@ -197,3 +197,16 @@ def test_long_max_pool(build, stride, flags):
     assert (model(x)[1].ravel() == np.bincount(winners, minlength=x.size)).all()
     assert model.object.stat().st_size < MB / 8
     assert workspace_of(model) < 20 * x.nbytes
+
+
+@LEVELS
+@pytest.mark.parametrize("count", [8, 1536], ids=["narrow", "wide"])
+def test_masked_rows_hide_an_infinite_slope_at_any_size(build, count, flags):
+    def masked(b, x, y):
+        return b.reduce_sum(b.select(b.gt(x, 0), b.mul(b.log(x), y), 0), axes=[1])
+
+    x = np.arange(count, dtype=np.float32)[:, None]
+    y, seed = np.ones((2, count), np.float32)
+    dx, _ = build(gradients_alone([x, y, seed], masked), *flags)(x, y, seed)
+    assert dx[0] == 0
+    np.testing.assert_allclose(dx[1:], count / x[1:], 1e-5)

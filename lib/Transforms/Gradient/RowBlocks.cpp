@@ -123,8 +123,10 @@ public:
       trace(this->exit, axis);
   }
 
-  /// The rows that blocks can be made of; 1 if a loop would save too little.
-  int64_t getLength() const { return savesMemory() ? length : 1; }
+  /// The rows that blocks can be made of; 1 if there should be no loop.
+  int64_t getLength() const {
+    return savesMemory() && !losesMask() ? length : 1;
+  }
   /// The values that no gradient passes through once there is a loop.
   ArrayRef<Value> getInner() const { return inner.getArrayRef(); }
   /// Builds a loop that gives the same as the exit.
@@ -139,6 +141,7 @@ private:
   /// The elements of the output, and of the inputs that get a gradient.
   int64_t countEdges() const;
   bool savesMemory() const;
+  bool losesMask() const;
   void chooseRows();
 
   /// Three axes for `cut`: all before its rows, `size` of them, and all after.
@@ -238,6 +241,30 @@ bool Chain::savesMemory() const {
            return isActive(value) &&
                   llvm::any_of(value.getUsers(), leadsOutside);
          });
+}
+
+/// Whether a `select` in the chain hides the slope of an elementwise op before
+/// the chain, which may be infinite. Its zeros would leave a loop as plain
+/// numbers, and no longer as a `Masked` gradient.
+bool Chain::losesMask() const {
+  return llvm::any_of(inner, [&](Value value) {
+    auto select = value.getDefiningOp<SelectOp>();
+    if (!select)
+      return false;
+    SetVector<Value> hidden;
+    hidden.insert(value);
+    for (size_t i = 0; i < hidden.size(); ++i) {
+      Value x = hidden[i];
+      if (!active.contains(x) || !x.getDefiningOp<ElementwiseOp>() ||
+          broadcastShapes(shapeOf(select.getCond()), shapeOf(x)) !=
+              Shape(shapeOf(x)))
+        continue;
+      if (!inner.contains(x))
+        return true;
+      hidden.insert_range(x.getDefiningOp()->getOperands());
+    }
+    return false;
+  });
 }
 
 /// Each trip also reads the whole inputs and adds to their gradients. Blocks of
