@@ -100,3 +100,11 @@ func.func @gathered_rows_stay_dense(%x: tensor<8x20xf32>, %i: tensor<9xi64>) -> 
   %y = graph.transpose %some : (tensor<9x8xf32>) -> tensor<8x9xf32>
   return %y : tensor<8x9xf32>
 }
+
+// CHECK-LABEL: @long_columns_are_reduced_in_groups_of_rows
+// CHECK: graph.reduce_max {{.*}} (tensor<200x15x1024xf32>)
+// CHECK: graph.reduce_max {{.*}} (tensor<2x100x1024xf32>)
+func.func @long_columns_are_reduced_in_groups_of_rows(%x: tensor<2x1500x1024xf32>) -> tensor<2x1024xf32> {
+  %y = graph.reduce_max %x {axes = array<i64: 1>} : (tensor<2x1500x1024xf32>) -> tensor<2x1024xf32>
+  return %y : tensor<2x1024xf32>
+}

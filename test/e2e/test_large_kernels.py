@@ -108,3 +108,17 @@ def test_narrow_products(build, target):
         g.output(g.matmul(g.slice(rows, starts=[0, 0], shape=[m, k]), g.constant(w)))
         expected.append(x[:m, :k].astype(float) @ w)
     check(build(g, target=target), [x], expected)
+
+
+def test_reductions_down_long_columns(build, target):
+    x = (
+        np.random.default_rng(0)
+        .integers(-9999, 9999, (2, 1500, 701))
+        .astype(np.float32)
+    )
+    g = Graph()
+    rows = g.input("x", x)
+    g.output(g.reduce_sum(g.abs(rows), axes=[1]), g.reduce_max(rows, axes=[0, 1]))
+    sums, largest = build(g, target=target)(x, threads=2)
+    np.testing.assert_array_equal(sums, np.abs(x).sum(1))
+    np.testing.assert_array_equal(largest, x.max((0, 1)))

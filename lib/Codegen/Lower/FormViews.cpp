@@ -51,8 +51,36 @@ static Value isolateAxes(GraphBuilder &b, Value x, ArrayRef<int64_t> axes) {
   return createView(b, x, StridedMap::transpose(shape, perm), sizes);
 }
 
+/// Reduces groups of neighbouring rows of a large `[outer, size, inner]`, which
+/// reads it as a few streams. A whole column would touch a page for each term.
+static Value reduceRowGroups(GraphBuilder &b, ScalarOp combiner, Value x) {
+  // More pages than a core's second-level TLB maps, each with few rows.
+  constexpr int64_t minBytes = int64_t{4} << 20;
+  constexpr int64_t minRowBytes = 1024;
+  // A core prefetches about as many streams, and the results are that much
+  // smaller than `x`.
+  constexpr int64_t maxGroup = 16;
+  constexpr int64_t minGroup = 7;
+  ArrayRef<int64_t> shape = shapeOf(x);
+  int64_t rowBytes = shape[2] * elementBytes(elementOf(x));
+  if (rowBytes < minRowBytes || shape[1] * rowBytes < minBytes ||
+      shape[1] < maxGroup * maxGroup)
+    return x;
+  for (int64_t group = maxGroup; group >= minGroup; --group) {
+    if (shape[1] % group != 0)
+      continue;
+    int64_t groups = shape[1] / group;
+    Value rows = createReshape(b, x, {shape[0] * groups, group, shape[2]});
+    return createReshape(b, b.reduce(combiner, rows, 1),
+                         {shape[0], groups, shape[2]});
+  }
+  return x;
+}
+
 static Value formReduction(GraphBuilder &b, ReduceOp op) {
   Value x = isolateAxes(b, op->getOperand(0), op.getReducedAxes());
+  if (!op->hasAttr(windowsAttr))
+    x = reduceRowGroups(b, op.getCombiner(), x);
   if (shapeOf(x)[1] > 1) {
     x = b.reduce(op.getCombiner(), x, 1);
     x.getDefiningOp()->setDiscardableAttrs(op->getDiscardableAttrDictionary());
