@@ -70,11 +70,11 @@ def image(g, x):
 @pytest.mark.parametrize(
     "shape, depthwise",
     [
-        ((1, 67, 61, 5), dict(size=3, low=1, high=1)),
-        ((1, 101, 71, 5), dict(size=3, stride=2, low=0, high=1)),
-        ((3, 37, 29, 5), dict(size=5, low=2, high=2)),
-        ((2, 59, 43, 5), dict(size=3, dilation=3, low=4, high=0)),
-        ((1, 131, 97, 5), dict(size=2, stride=3)),
+        ((1, 67, 61, 5), {"size": 3, "low": 1, "high": 1}),
+        ((1, 101, 71, 5), {"size": 3, "stride": 2, "low": 0, "high": 1}),
+        ((3, 37, 29, 5), {"size": 5, "low": 2, "high": 2}),
+        ((2, 59, 43, 5), {"size": 3, "dilation": 3, "low": 4, "high": 0}),
+        ((1, 131, 97, 5), {"size": 2, "stride": 3}),
     ],
     ids=["plain", "strided", "batched", "dilated", "skipping"],
 )
@@ -107,3 +107,14 @@ def test_attention_at_a_prime_length(build, target, heads, length):
     assert chains(model) == [3]
     q, k, v = (array.astype(float) for array in arrays)
     check(model, arrays, [softmax(q @ k.mT) @ v])
+
+
+def test_a_reader_that_transposes_takes_no_turns(build):
+    """Its first band needs the whole tensor, which every thread would compute."""
+    g = Graph()
+    x, w, y = normal(1024, 8), normal(8, 1024, seed=1), normal(1024, 16, seed=2)
+    hidden = g.tanh(g.matmul(g.input("x", x), g.constant(w)))
+    g.output(g.matmul(g.transpose(hidden, perm=[1, 0]), g.input("y", y)))
+    model = build(g, "--remarks")
+    assert chains(model) == []
+    check(model, [x, y], [np.tanh(x.astype(float) @ w).T @ y])

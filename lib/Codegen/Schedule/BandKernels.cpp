@@ -40,6 +40,9 @@ constexpr size_t maxChain = 6;
 /// Windows hide the time that a smaller image takes to come from the shared
 /// cache, and the products beside them would lose more by their short bands.
 constexpr double minCachesPerImage = 1.5;
+/// Each thread computes and holds a halo of its own, so that must be a small
+/// part of the tensor. For a reader that transposes, it is nearly all of it.
+constexpr int64_t minHalosPerTensor = 4;
 
 /// The fewest steps of the last kernel that a band may have.
 static int64_t leastHeight(const Chain &chain, const CostModel &costs) {
@@ -62,8 +65,11 @@ static int64_t leastHeight(const Chain &chain, const CostModel &costs) {
 /// Whether the last kernel gains by taking turns with the one before.
 static bool isWorthBanding(const Chain &chain, const CostModel &costs) {
   KernelOp writer = chain.getKernels().drop_back().back();
+  const Access &link = chain.getLink(chain.size() - 2);
+  if (link.halo > link.count / minHalosPerTensor)
+    return false;
   bool hasWindows =
-      chain.getLink(chain.size() - 2).halo > 0 ||
+      link.halo > 0 ||
       (chain.size() == 2 &&
        isa<VectorsAttr>(writer.getScheduleAttr().getNests().front()));
   if (hasWindows && tensorBytes(writer.getType()) <=
