@@ -60,3 +60,18 @@ def test_a_constant_run_that_leaves_the_axis_is_a_status(build):
     g = Graph()
     g.output(g.gather(g.input("x", x), g.constant(np.arange(45, SIZE + 1))))
     assert build(g).status(x) == ERROR_INDEX
+
+
+def test_indices_from_a_series_are_those_of_the_run(build, target):
+    """They rise evenly only if every `exp` is rounded to the nearest."""
+    count = 300_000
+    x = np.arange(count + 1, dtype=np.float32)
+    nearest = np.exp(np.arange(32) / 8).astype(np.float32)
+    g = Graph()
+    places = g.iota(shape=[count // 32, 32], axis=1)
+    powers = g.exp(g.div(g.cast(places, to="f32"), 8))
+    misses = g.cast(g.ne(powers, g.constant(nearest)), to="i64")
+    indices = g.add(g.iota(shape=[count], axis=0), g.reshape(misses, shape=[count]))
+    g.output(indices, g.gather(g.input("x", x), indices))
+    indices, gathered = build(g, target=target)(x)
+    np.testing.assert_array_equal(gathered, x[indices])

@@ -3,6 +3,7 @@
 #include "gcomp/Codegen/Passes.h"
 #include "gcomp/Dialect/Exec/ExecOps.h"
 #include "gcomp/Dialect/Graph/Evaluator.h"
+#include "gcomp/Dialect/Graph/ScalarClass.h"
 
 #include <numeric>
 
@@ -20,6 +21,19 @@ using namespace gcomp::graph;
 constexpr int64_t maxIndices = int64_t{1} << 22;
 /// Shorter runs are not worth a vector of their own.
 constexpr int64_t minRun = 4;
+
+/// Whether the emitted code gives just what the evaluator does. A series or a
+/// sum of floats may round otherwise, and so lead to another index.
+static bool isReproducible(Operation *op) {
+  if (llvm::none_of(op->getOperands(),
+                    [](Value operand) { return isFloat(elementOf(operand)); }))
+    return true;
+  if (auto elementwise = dyn_cast<ElementwiseOp>(op))
+    return elementwise.getScalarOp() != ScalarOp::Pow &&
+           classOf(elementwise.getScalarOp()) != ScalarClass::Elementary;
+  return isa<ReshapeOp, TransposeOp, BroadcastOp, SliceOp>(op) ||
+         fusesAs(op, FusionKind::Lookup) || fusesAs(op, FusionKind::Placement);
+}
 
 /// Null if an index is negative, or not below `size`.
 static IndicesAttr describe(const HostTensor &indices, int64_t size) {
@@ -58,7 +72,7 @@ struct MarkKnownIndices : gcomp::impl::MarkKnownIndicesBase<MarkKnownIndices> {
     getOperation().walk([&](Operation *op) {
       if (isa<ConstantOp, TensorOp>(op) &&
           countOf(op->getResult(0)) <= maxIndices &&
-          llvm::all_of(op->getOperands(), isKnown))
+          llvm::all_of(op->getOperands(), isKnown) && isReproducible(op))
         known.insert(op->getResult(0));
       if (auto gather = dyn_cast<GatherOp>(op))
         mark(gather);
