@@ -292,3 +292,31 @@ def test_a_counter_in_the_condition(steps, limit, flags, build, tmp_path):
     expected = np.float32(list(itertools.accumulate(x[:limit], lambda h, v: h / 2 + v)))
     assert_matches(rows, expected, rtol=1e-6)
     assert total == rows[-1]
+
+
+@pytest.mark.parametrize("steps", [5, 20])
+def test_what_a_loop_counts_can_decide_shapes(steps, run):
+    text = """g (float[40] x) => (rows, y, z, flags)
+        <bool yes = {1}, int64[1] zero = {0}, int64[1] one = {1}, int64[1] rest = {-1},
+         int64[1] steps = {STEPS}, int64[1] third = {2}, bool[2] pair = {1, 1}> {
+        end, rows, times, flags = Loop("", yes, zero)
+            <body = b (i, c, time) => (more, later, row, now, same) {
+            row = Gather(x, time)
+            now = Identity(time)
+            same = Identity(pair)
+            later = Add(time, one)
+            early = Less(later, steps)
+            more = Squeeze(early)
+        }>
+        shape = Concat <axis = 0> (end, rest)
+        y = Reshape(x, shape)
+        picked = Gather(times, third)
+        repeats = Squeeze(picked, zero)
+        z = Tile(x, repeats)
+    }"""
+    x = np.arange(40, dtype=np.float32)
+    rows, y, z, flags = run(parse(text.replace("STEPS", str(steps))), {"x": x})
+    assert_matches(rows, x[:steps, None], rtol=0)
+    assert_matches(y, x.reshape(steps, -1), rtol=0)
+    assert_matches(z, np.tile(x, 2), rtol=0)
+    assert flags.tolist() == [[True, True]] * steps

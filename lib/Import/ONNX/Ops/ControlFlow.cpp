@@ -191,6 +191,8 @@ private:
   Value count, cond;
   Values initial;
   Body body;
+  /// By position, the results that deduceCount() found to be constants.
+  SmallVector<std::pair<size_t, HostTensor>> known;
 };
 
 } // namespace
@@ -205,10 +207,11 @@ std::optional<int64_t> LoopBuilder::countTrips(const Trip &trip) {
 }
 
 /// Scan outputs need the number of trips. Where the condition gives it away,
-/// this puts it in the condition's place.
+/// this puts it in the condition's place. Results that follow from constants
+/// stay known, as those of a copied loop do, and so can decide shapes.
 void LoopBuilder::deduceCount(Block *block, Trip &trip) {
-  // A loop this short is copied, so that results which follow from constants
-  // stay known, and can decide shapes.
+  // A loop this short is copied, which costs little, and also leaves known what
+  // comes out of its branches and inner loops.
   constexpr int64_t maxCopiedTrips = 16;
   std::optional<int64_t> limit =
       count ? findKnown(n, count) : std::numeric_limits<int64_t>::max();
@@ -218,10 +221,17 @@ void LoopBuilder::deduceCount(Block *block, Trip &trip) {
     return;
   std::optional<int64_t> trips =
       findTripCount(n, *block, initial, trip.carried, trip.proceed, *limit);
-  if (trips > maxCopiedTrips) {
-    count = n.index(*trips);
-    trip.proceed = cond;
-  }
+  if (!trips || *trips <= maxCopiedTrips)
+    return;
+  count = n.index(*trips);
+  trip.proceed = cond;
+  for (auto [i, result] :
+       llvm::enumerate(llvm::concat<Value>(trip.carried, trip.rows)))
+    if (n.wants(i))
+      if (std::optional<HostTensor> value =
+              findResult(n, *block, initial, trip.carried, result, *trips,
+                         /*stacks=*/i >= initial.size()))
+        known.emplace_back(i, *value);
 }
 
 bool LoopBuilder::checkRollable(const Trip &trip) {
@@ -309,6 +319,8 @@ Values LoopBuilder::buildRolled(Block *block, const Trip &trip) {
   Values results(last.take_front(initial.size()));
   for (size_t position = initial.size(); Value row : trip.rows)
     results.push_back(row ? last[position++] : Value());
+  for (const auto &[i, value] : known)
+    results[i] = n.constant(value);
   return results;
 }
 
