@@ -84,6 +84,12 @@ def test_stored_tensors(raw, build, tmp_path):
         assert_matches(actual, wanted, rtol=0, atol=0)
 
 
+def test_an_unread_input_is_no_parameter(build, tmp_path):
+    text = "g (float8e4m3fn[2] a, int4[2] b, float[2] x) => (y) { y = Relu(x) }"
+    model = build(save(parse(text), tmp_path))
+    assert [buffer["name"] for buffer in model.buffers()] == ["x", "y"]
+
+
 def test_the_spare_bits_of_an_input_do_not_count(build, tmp_path):
     text = """g (int4[2,2] a, uint2[2] b, float4e2m1[2] c) => (x, y, z) {
         x = Transpose(a)

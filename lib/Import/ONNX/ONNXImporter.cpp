@@ -43,6 +43,7 @@ private:
   LogicalResult defineInputs(func::FuncOp main, GraphBuilder &builder,
                              const ImportOptions &options, Scope &scope) const;
   LogicalResult buildMain(func::FuncOp main, const ImportOptions &options);
+  void dropIdleNarrowInputs(func::FuncOp main) const;
 
   Model model;
   FileLineColLoc file;
@@ -182,7 +183,7 @@ LogicalResult ONNXImporter::defineInputs(func::FuncOp main,
       names.push_back(makeNameAttrs(builder, input.name));
     }
     if (const NarrowType *narrow = NarrowType::find(input.dataType);
-        value && narrow)
+        value && narrow && live.values.contains(input.name))
       value = narrow->adopt(builder, value);
     if (value && !scope.values.try_emplace(input.name, value).second)
       return emitError(file) << "two inputs are named '" << input.name << "'";
@@ -237,6 +238,28 @@ LogicalResult ONNXImporter::buildMain(func::FuncOp main,
   return success();
 }
 
+/// A graph that uses no narrow type has no parameter of one. Such a graph
+/// compiled before these types did, and its signature must not change.
+void ONNXImporter::dropIdleNarrowInputs(func::FuncOp main) const {
+  WalkResult search = main.walk([](UnrealizedConversionCastOp op) {
+    return llvm::any_of(op.getResults(), NarrowType::of)
+               ? WalkResult::interrupt()
+               : WalkResult::advance();
+  });
+  if (search.wasInterrupted())
+    return;
+  llvm::StringSet<> narrow;
+  for (const ValueInfo &input : model.graph.inputs)
+    if (NarrowType::find(input.dataType))
+      narrow.insert(input.name);
+  llvm::BitVector idle;
+  for (BlockArgument input : main.getArguments())
+    idle.push_back(input.use_empty() &&
+                   narrow.contains(main.getArgAttrOfType<StringAttr>(
+                       input.getArgNumber(), nameAttr)));
+  (void)main.eraseArguments(idle);
+}
+
 OwningOpRef<ModuleOp> ONNXImporter::import(const ImportOptions &options) {
   OwningOpRef<ModuleOp> module = ModuleOp::create(file);
   OpBuilder builder = OpBuilder::atBlockEnd(module->getBody());
@@ -244,6 +267,7 @@ OwningOpRef<ModuleOp> ONNXImporter::import(const ImportOptions &options) {
                                    builder.getFunctionType({}, {}));
   if (failed(buildMain(main, options)))
     return nullptr;
+  dropIdleNarrowInputs(main);
   // Shape arithmetic has done its work.
   main.walk<WalkOrder::PostOrder, ReverseIterator>([](Operation *op) {
     if (isOpTriviallyDead(op))
