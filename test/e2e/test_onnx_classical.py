@@ -56,6 +56,7 @@ def encoders(c):
     c.add("LabelEncoder", np.float64(reals), **tensors, gives=np.int16([-7, 3, -7, 2]))
     c.add("OneHotEncoder", codes, cats_int64s=[0, 3, 7])
     c.add("OneHotEncoder", f32(3.9, 0, -0.5), cats_int64s=[0, 3], zeros=0)
+    c.add("OneHotEncoder", f32(np.nan, 0), cats_int64s=[0], gives=f32([0], [1]))
 
 
 def linear(c):

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from harness import ERROR_INDEX, OK, RunError, gcomp
+from harness import ERROR_ASSERT, ERROR_INDEX, OK, RunError, gcomp
 from onnx_graphs import f32, i64, parse, run_onnxruntime, save
 from onnx_suite import assert_matches
 
@@ -120,6 +120,21 @@ def test_lengths_broadcast_or_fail(build, tmp_path):
     assert model(f32(9, 9, -2), f32(1, 2, 3, 4)) == [-20]
     with pytest.raises(RunError, match="lengths do not fit"):
         model(f32(-1, 9, -2), f32(1, 2, 3, 0))
+
+
+def test_joined_lengths_must_be_equal(build, tmp_path):
+    text = """g (float[3, 1] x, bool[3] p, bool[3] q) => (y) {
+        a = Compress <axis = 0> (x, p)
+        b = Compress <axis = 0> (x, q)
+        joined = Concat <axis = 1> (a, b)
+        y = ReduceSum <keepdims = 0> (joined)
+    }"""
+    model = build(save(parse(text), tmp_path))
+    x = f32([1], [2], [4])
+    first, last, every = np.bool_([[1, 0, 0], [0, 0, 1], [1, 1, 1]])
+    assert model(x, first, last) == [5]
+    assert model.status(x, first, every) == ERROR_ASSERT
+    assert model.status(x, every, last) == ERROR_ASSERT
 
 
 def test_an_index_cannot_reach_the_spare_row(build, tmp_path):

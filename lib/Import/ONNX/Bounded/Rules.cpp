@@ -303,6 +303,10 @@ static bool convertConcat(NodeBuilder &n, const OpEntry &entry) {
   if (!llvm::all_of(n.getOperands(), isBounded) || !align(n, parts) ||
       n.checkAxis(n.intAttr("axis"), rankOf(parts[0].data)) == parts[0].axis)
     return false;
+  // Unlike an elementwise op, it does not repeat a single slice.
+  for (Value operand : n.getOperands())
+    if (Value length = Bounded::of(operand).length; length != parts[0].length)
+      requireFit(n, n.eq(length, parts[0].length));
   return convertAtBound(
       n, entry,
       llvm::map_to_vector(parts, [](const Bounded &x) { return x.data; }),

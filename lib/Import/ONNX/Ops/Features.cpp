@@ -228,10 +228,14 @@ static void convertCategoryMapper(NodeBuilder &n) {
 }
 
 static void convertOneHotEncoder(NodeBuilder &n) {
-  Value x = n.cast(n.input(0), n.getI64Type());
-  Value hot = matchKeys(n, x, readColumn(n, findOnly(n, "cats_")));
+  Value x = n.input(0);
+  Value hot = matchKeys(n, n.cast(x, n.getI64Type()),
+                        readColumn(n, findOnly(n, "cats_")));
   if (n.failed())
     return;
+  // NaN is cast to 0, but is no category.
+  if (isFloat(elementOf(x)))
+    hot = n.both(hot, unsqueeze(n, n.eq(x, x), rankOf(x)));
   if (!n.boolAttr("zeros", true))
     require(n,
             n.reduce(ScalarOp::Min, n.reduce(ScalarOp::Max, hot, {-1}),
