@@ -4,7 +4,8 @@ import re
 
 import numpy as np
 import pytest
-from onnx_graphs import run_onnxruntime, run_reference
+from onnx import TensorProto, helper
+from onnx_graphs import parse, run_onnxruntime, run_reference
 from onnx_suite import as_stored, assert_matches, list_cases
 
 CASES = list_cases()
@@ -18,10 +19,16 @@ CAUSES = re.compile(
 )
 
 
-def run_on_integers(model, inputs):
-    """The inputs are whole numbers, so they can be given as integers."""
-    first = next(iter(inputs))
-    return run_reference(model, inputs | {first: inputs[first].astype(np.int32)})
+def cast_in_onnxruntime(model, inputs):
+    """Its Python interface has no narrow types, so the result leaves as int32."""
+    x = next(iter(inputs.values()))
+    to = model.graph.output[0].type.tensor_type.elem_type
+    text = f"""g ({"float16" if x.dtype == np.float16 else "float"}[n] x) => (y) {{
+        narrow = Cast <to = {to}> (x)
+        y = Cast <to = {TensorProto.INT32}> (narrow)
+    }}"""
+    (y,) = run_onnxruntime(parse(text, opset=25), {"x": x.ravel()})
+    return [y.reshape(x.shape).astype(helper.tensor_dtype_to_np_dtype(to))]
 
 
 # Tests whose stored result is at fault, and a witness to the right one.
@@ -37,9 +44,9 @@ WITNESSES = {
         run_reference
     ),
     # These cast numbers that do not fit, which Cast leaves undefined for floats. The
-    # package computes the result with ml_dtypes, which now gives 0. Those that
-    # onnx 1.21 stored wrap around, as integers must, and as ONNX Runtime's floats do.
-    "cast(like)?_FLOAT(16)?_to_U?INT[24](_expanded)?": run_on_integers,
+    # package computes the result with ml_dtypes, which now gives 0. ONNX's note on
+    # 4-bit integers says to round and keep the low bits, as onnx 1.21's results do.
+    "cast(like)?_FLOAT(16)?_to_U?INT[24](_expanded)?": cast_in_onnxruntime,
 }
 MISTAKEN = {
     case: witness
