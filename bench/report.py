@@ -31,13 +31,15 @@ def speed_table(rows: list[Row], peers: list[str]) -> str:
             row.workload.title,
             duration(row.timings["gcomp"]),
             *(row.absent.get(peer) or duration(row.timings[peer]) for peer in peers),
-            f"**{row.ratio(REFERENCE):.2f}**",
+            f"**{row.lead:.2f}**",
+            f"{row.ratio(REFERENCE):.2f}",
             f"{row.workload.target:g}",
             f"{row.share_of_limit:.0%}" if row.share_of_limit else "",
             f"{row.error:.0e}",
         ]
 
-    header = ["Model", "gcomp", *peers, "Ratio", "Aim", "Of limit", "Error"]
+    ratios = ["Lead", "Ratio", "Aim"]
+    header = ["Model", "gcomp", *peers, *ratios, "Of limit", "Error"]
     limit = max(row.limit for row in rows) / 1e9
     return table(header, map(cells, rows)) + f"\nThe limit: {limit:.0f} GFLOP/s.\n"
 
@@ -92,6 +94,14 @@ def gradient_table(rows: list[Row]) -> str:
 
     header = ["Model", "gcomp", "Times the value", "PyTorch", "Ratio", "Error"]
     return table(header, map(cells, rows))
+
+
+def against_table(ratios: dict[str, Timing | None]) -> str:
+    def cell(ratio: Timing | None) -> str:
+        return f"{ratio.median:.3f} ±{ratio.spread / 2:.3f}" if ratio else "fails"
+
+    rows = ([title, cell(ratio)] for title, ratio in ratios.items())
+    return table(["Model", "Its time over this build's"], rows)
 
 
 def draw_chart(rows: list[Row], peers: list[str], path: Path) -> None:

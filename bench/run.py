@@ -29,14 +29,22 @@ def parse_arguments() -> argparse.Namespace:
         metavar="FAMILY",
         help=f"time single ops instead of models; default: {' '.join(FAMILIES)}",
     )
+    parser.add_argument(
+        "--against",
+        type=Path,
+        metavar="GCOMP",
+        help="compare with another build of gcomp instead of the peers",
+    )
     parser.add_argument("--rounds", type=int, help="default: 15, or 5 with --ops")
     parser.add_argument("--chart", type=Path, help="draw the speed suite to this file")
     arguments = parser.parse_args()
     if unknown := set(arguments.names) - set(WORKLOADS):
         parser.error(f"no such model: {' '.join(sorted(unknown))}")
-    for_models = arguments.names or arguments.suite or arguments.chart
+    for_models = (
+        arguments.names or arguments.suite or arguments.chart or arguments.against
+    )
     if arguments.ops is not None and for_models:
-        parser.error("--ops takes no model, suite or chart")
+        parser.error("--ops takes no model, suite, chart or other build")
     if arguments.rounds is None:
         arguments.rounds = 15 if arguments.ops is None else 5
     if arguments.rounds < 2:
@@ -62,6 +70,13 @@ def main() -> None:
         compare_ops(arguments.ops or list(FAMILIES), arguments.rounds)
         return
     names, rounds = arguments.names or list(WORKLOADS), arguments.rounds
+    if arguments.against:
+        ratios = {
+            WORKLOADS[name].title: suites.against(name, rounds, arguments.against)
+            for name in names
+        }
+        show(f"Against {arguments.against}", report.against_table(ratios))
+        return
     wanted = arguments.suite or SUITES
     peers = [REFERENCE] if arguments.quick else list(PEERS)
 

@@ -91,11 +91,13 @@ class Runner(ABC):
 
 
 class Gcomp(Runner):
-    def __init__(self, case: Case, threads: int, *flags: str) -> None:
+    def __init__(
+        self, case: Case, threads: int, *flags: str, program: Path = GCOMP
+    ) -> None:
         self.source = [str(case.model), *case.flags, *flags]
         with tempfile.TemporaryDirectory() as name:
             folder, model = Path(name), Path(name) / "model.o"
-            self.compile_cost = run_compiler([GCOMP, *self.source, "-o", model])
+            self.compile_cost = run_compiler([program, *self.source, "-o", model])
             self.object_bytes = model.stat().st_size
             driver = folder / "driver.o"
             driver.write_bytes(compile_driver())

@@ -3,6 +3,7 @@
 import subprocess
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from pathlib import Path
 
 import numpy as np
 from cases import Case, prepare
@@ -16,15 +17,18 @@ from runners import (
     OpenVino,
     Runner,
 )
-from timing import Repeatable, Timing, measure
+from timing import Repeatable, Timing, measure, paired_ratio
 from workloads import EMPTY, WORKLOADS, Workload
 
 # Of the largest magnitude in the output.
 TOLERANCE = 1e-4
 # Below this, the cost of a peer's Python binding is taken off its time.
 SHORT_CALL_SECONDS = 100e-6
+PAIRS_PER_ROUND = 4
 
 REFERENCE = "ONNX Runtime"
+# The headline is the ratio to the faster of these.
+RIVALS = [REFERENCE, "OpenVINO"]
 PEERS: dict[str, Callable[[Case], Runner]] = {
     REFERENCE: lambda case: OnnxRuntime(case, 1),
     "OpenVINO": lambda case: OpenVino(case, 1),
@@ -48,6 +52,11 @@ class Row:
 
     def ratio(self, slow: str, fast: str = "gcomp") -> float:
         return self.timings[slow].median / self.timings[fast].median
+
+    @property
+    def lead(self) -> float:
+        """The time of the faster rival over gcomp's."""
+        return min(self.ratio(peer) for peer in RIVALS if peer in self.timings)
 
 
 def error_of(runner: Runner, reference: Runner) -> float:
@@ -130,6 +139,18 @@ def two_threads(name: str, rounds: int) -> Row:
     }
     error = require_agreement(runners["gcomp"], runners[REFERENCE])
     return Row(WORKLOADS[name], measure(runners, rounds), error=error)
+
+
+def against(name: str, rounds: int, program: Path) -> Timing | None:
+    """Another build's time over this one's, if it can compile the model."""
+    case = prepare(name, WORKLOADS[name])
+    try:
+        other = Gcomp(case, 1, program=program)
+    except subprocess.CalledProcessError:
+        return None
+    ours = Gcomp(case, 1)
+    require_agreement(ours, other)
+    return paired_ratio(other, ours, rounds * PAIRS_PER_ROUND)
 
 
 def gradient(name: str, rounds: int) -> Row:

@@ -18,6 +18,7 @@ class Pace:
 
 # The pause is long enough for every runtime's idle threads to stop spinning.
 MODEL_PACE = Pace(sample_seconds=0.1, pause_seconds=0.03, clock=time.perf_counter)
+PAIR_PACE = Pace(sample_seconds=0.01, pause_seconds=0, clock=time.perf_counter)
 
 
 class Repeatable(Protocol):
@@ -30,6 +31,11 @@ class Timing:
 
     median: float
     spread: float
+
+
+def summarise(samples: list[float]) -> Timing:
+    low, median, high = statistics.quantiles(samples, n=4)
+    return Timing(median, high - low)
 
 
 def sample(runner: Repeatable, calls: int, pace: Pace) -> float:
@@ -56,8 +62,16 @@ def measure(
     for _ in range(rounds):
         for name, runner in runners.items():
             samples[name].append(sample(runner, calls[name], pace))
-    timings = {}
-    for name, seconds in samples.items():
-        low, median, high = statistics.quantiles(seconds, n=4)
-        timings[name] = Timing(median, high - low)
-    return timings
+    return {name: summarise(seconds) for name, seconds in samples.items()}
+
+
+def paired_ratio(first: Repeatable, second: Repeatable, pairs: int) -> Timing:
+    """The first's time over the second's. Short turns, side by side, see the same
+    load on the machine, so this resolves a far smaller difference than `measure`."""
+    calls = calls_per_sample(first, PAIR_PACE)
+    ratios = []
+    for pair in range(pairs):
+        order = (first, second) if pair % 2 else (second, first)
+        seconds = {runner: sample(runner, calls, PAIR_PACE) for runner in order}
+        ratios.append(seconds[first] / seconds[second])
+    return summarise(ratios)

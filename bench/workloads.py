@@ -289,6 +289,17 @@ WORKLOADS = {
     "mobilenet": Workload(
         "MobileNetV2", from_torch(vision("mobilenet_v2"), x=normal(*IMAGE)), 1.25
     ),
+    "mobilenet3": Workload(
+        "MobileNetV3-Large",
+        from_torch(vision("mobilenet_v3_large"), x=normal(*IMAGE)),
+        1.25,
+    ),
+    "efficientnet": Workload(
+        "EfficientNet-B0", from_torch(vision("efficientnet_b0"), x=normal(*IMAGE)), 1.25
+    ),
+    "shufflenet": Workload(
+        "ShuffleNetV2", from_torch(vision("shufflenet_v2_x1_0"), x=normal(*IMAGE)), 1.25
+    ),
     "minilm": Workload("MiniLM-L6, 128 tokens", export_minilm, 1.25),
     "prefill": Workload(
         "distilgpt2, 32 tokens", from_torch(distilgpt2, tokens=tokens(32)), 1.25

@@ -66,7 +66,9 @@ def test_a_convolution_with_a_large_window(build, flags):
     g = Graph()
     x, w = np.full((1, 300, 302, 3), TERM), np.full((4, 3, 299, 299), TERM)
     g.output(g.conv(g.input("x", x), g.input("w", w), channels_last=True))
-    check(build(g, *flags), [x, w], [np.full((1, 2, 4, 4), w[0].size * float(TERM) ** 2)])
+    check(
+        build(g, *flags), [x, w], [np.full((1, 2, 4, 4), w[0].size * float(TERM) ** 2)]
+    )
 
 
 def test_running_sums_and_scatters(build, flags, target):

@@ -30,7 +30,11 @@ def test_heads_merge_with_their_biases(build, target):
 def test_only_like_convolutions_merge(build, target):
     g, x, expected = Graph(), normal(1, 11, 12, 9), []
     given = g.input("x", x)
-    for n, size, stride, last in [(2, 3, 1, "abs"), (1, 3, 1, "tanh"), (2, 3, 2, "abs")]:
+    for n, size, stride, last in [
+        (2, 3, 1, "abs"),
+        (1, 3, 1, "tanh"),
+        (2, 3, 2, "abs"),
+    ]:
         w = normal(n, 9, size, size, seed=n + stride)
         y = g.conv(given, g.constant(w), strides=[stride] * 2, channels_last=True)
         g.output(g.node(last, y))
@@ -73,4 +77,6 @@ def test_a_channel_shuffle_and_split_take_no_kernel(build, target, groups, chann
     model = build(g, "--remarks", target=target)
     assert kernels(model) == ["matmul_relu_concat"]
     mixed = x.mT.reshape(35, -1).astype(float)
-    check(model, [x], [np.hstack([mixed[:, :half], np.maximum(mixed[:, half:] @ w, 0)])])
+    check(
+        model, [x], [np.hstack([mixed[:, :half], np.maximum(mixed[:, half:] @ w, 0)])]
+    )
