@@ -106,6 +106,12 @@ int64_t CostModel::rowsToHide(int64_t bytes) const {
   return rowsToHideMemory;
 }
 
+bool CostModel::multipliesPairs(ContractionOp product) const {
+  Type sums = product.getAccumulator();
+  return !machine.pairedMultiply.empty() && sums.isSignlessInteger(32) &&
+         product.getK() % 2 == 0 && product.getN() >= lanes(sums);
+}
+
 int64_t CostModel::panelWidth(Type element, int64_t k, int64_t n) const {
   // Every tile streams its whole panel, which should stay in cache meanwhile.
   auto fits = [&](int64_t vectors) {

@@ -19,6 +19,7 @@ constexpr auto machines = std::to_array<Machine>({
      .tileVectors = 4,
      .hasMaskedMemory = true,
      .hasScale = true,
+     .pairedMultiply = "x86.avx512.pmaddw.d.512",
      .cacheBytes = 1024 * kibibyte},
     {.name = "avx2",
      .needs = "avx2 fma f16c",
@@ -26,6 +27,7 @@ constexpr auto machines = std::to_array<Machine>({
      .vectorRegisters = 16,
      .tileAccumulators = 12,
      .tileVectors = 2,
+     .pairedMultiply = "x86.avx2.pmadd.wd",
      .cacheBytes = 512 * kibibyte},
     // Each row of a tile takes a register, as NEON cannot broadcast from memory
     // for free.
@@ -45,6 +47,7 @@ constexpr auto machines = std::to_array<Machine>({
      .tileVectors = 2,
      .hasHalfConversion = false,
      .hasRounding = false,
+     .pairedMultiply = "x86.sse2.pmadd.wd",
      .cacheBytes = 256 * kibibyte},
 });
 

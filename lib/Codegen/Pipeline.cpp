@@ -32,6 +32,7 @@ void addKernelPasses(OpPassManager &passes, const CodegenOptions &options) {
   passes.addPass(createFormViews());
   // Packing leaves views of the new constants, for fusion to absorb.
   if (options.optimize) {
+    passes.addPass(createNarrowProducts({.machine = options.machine}));
     passes.addPass(createPackWeights({.machine = options.machine}));
     passes.addPass(createSplitProducts({.machine = options.machine}));
   }

@@ -46,7 +46,7 @@ func.func @softmax_takes_three_passes(%x: !m) -> !m {
 }
 
 // CHECK-LABEL: @a_product_fills_the_registers
-// CHECK: #exec.tiles<lanes = 8, rows = 6, columns = 16, line = 64, terms = <run = 64, restart = 512>,
+// CHECK: #exec.tiles<lanes = 8, rows = 6, columns = 16, line = 64, terms = <run = 64, restart = 512, turns = 4>,
 func.func @a_product_fills_the_registers(%x: !m) -> !m {
   %y = graph.matmul %x, %x : (!m, !m) -> !m
   return %y : !m

@@ -80,3 +80,31 @@ def test_a_channel_shuffle_and_split_take_no_kernel(build, target, groups, chann
     check(
         model, [x], [np.hstack([mixed[:, :half], np.maximum(mixed[:, half:] @ w, 0)])]
     )
+
+
+def test_products_of_bytes_are_exact(build, target):
+    """With the extremes throughout, whose pairs overflow 16 bits."""
+    random = np.random.default_rng(0)
+    g, inputs, expected = Graph(), [], []
+
+    def centred(zero, *shape):
+        inputs.append(random.choice(np.uint8([0, 255, 255]), shape))
+        wide = g.cast(g.input(None, inputs[-1]), to="i32")
+        return g.sub(wide, zero), inputs[-1].astype(int) - zero
+
+    def weights(*shape):
+        return random.choice(np.int32([-255, -128, -128, 127]), shape)
+
+    shapes = [(13, 70, 37), (1, 64, 24), (50, 6, 17), (9, 31, 16), (7, 40_002, 19)]
+    for zero, (m, k, n) in enumerate(shapes):
+        (x, array), w = centred(zero, m, k), weights(k, n)
+        g.output(g.matmul(x, g.constant(w)))
+        expected.append(array @ w)
+    for channels in [6, 3]:
+        (x, array), w = centred(3, 2, 9, 8, channels), weights(20, channels, 2, 2)
+        g.output(g.conv(x, g.constant(w), low=[1, 1], channels_last=True))
+        expected.append(
+            np.tensordot(windows(array, 2, 1, 1), w, axes=([3, 4, 5], [1, 2, 3]))
+        )
+    for output, wanted in zip(build(g, target=target)(*inputs), expected, strict=True):
+        np.testing.assert_array_equal(output, wanted)

@@ -33,6 +33,9 @@ struct Machine {
   bool hasRounding = true;
   /// There is an instruction that multiplies by a power of two.
   bool hasScale = false;
+  /// LLVM's intrinsic that multiplies two vectors of i16 and adds each pair of
+  /// products as an i32, if there is one.
+  llvm::StringRef pairedMultiply = {};
 
   // Costs, on a typical core of the kind. Their unit is the slot: the time in
   // which one of many independent vector instructions issues.

@@ -59,6 +59,16 @@ def FormViews : CodegenPass<"form-views"> {
   }];
 }
 
+def NarrowProducts : CodegenPass<"narrow-products"> {
+  let summary = "Gives integer products operands of 16 bits, where they fit";
+  let description = [{
+    Expects `form-views` to have run. On a CPU that multiplies pairs of `i16`, an
+    `i32` product of bytes less their zero points with small constant weights
+    takes its operands as `i16`. The sums stay exact.
+  }];
+  let options = [MachineOption];
+}
+
 def PackWeights : CodegenPass<"pack-weights"> {
   let summary = "Stores constants in the order that kernels read them";
   let description = [{

@@ -76,7 +76,8 @@ extern pid_t gcomp_pool_getpid(void) __asm__("getpid");
 /* A forked child has none of the workers, but its copies of the mutex and of
  * the condition variables still count them. It must leave those alone. */
 static inline int gcomp_pool_is_inherited(const gcomp_pool *pool) {
-  return pool->process != gcomp_pool_getpid();
+  /* A pool that an earlier version of this header made has no process. */
+  return pool->process != 0 && pool->process != gcomp_pool_getpid();
 }
 
 static inline int32_t gcomp_pool_load(const int32_t *word) {

@@ -218,6 +218,14 @@ Value CodeBuilder::intrinsic(StringRef name, Values operands) {
       .getResult(0);
 }
 
+Value CodeBuilder::multiplyPairs(Value x, Value y) {
+  return LLVM::CallIntrinsicOp::create(
+             builder, withLanes(intType(32), lanesOf(x) / 2),
+             builder.getStringAttr("llvm." + machine.pairedMultiply),
+             ValueRange{x, y})
+      .getResult(0);
+}
+
 Value CodeBuilder::callLibrary(StringRef name, Values operands) {
   Type type = scalarTypeOf(operands.front());
   std::string symbol = (name + (type.isF32() ? "f" : "")).str();

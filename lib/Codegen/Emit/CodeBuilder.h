@@ -71,6 +71,9 @@ public:
   Value bitcast(Value x, Type to);
   /// The LLVM intrinsic `name`, whose result is like its first operand.
   Value intrinsic(llvm::StringRef name, Values operands);
+  /// The products of two whole vectors of i16, each two neighbours added as
+  /// i32.
+  Value multiplyPairs(Value x, Value y);
   /// The C library's function `name`, or its float variant, on each lane.
   Value callLibrary(llvm::StringRef name, Values operands);
 

@@ -241,9 +241,9 @@ Values LoopBuilder::foldTerms(int64_t extent, int64_t lanes,
     }
     return values;
   };
-  int64_t round = lanes * chains;
+  int64_t round = lanes * chains * order.getTurns();
   int64_t rounds = order.getUnrolled() ? 0 : run / round;
-  int64_t restart = order.getRestart();
+  int64_t restart = divideCeilSigned(order.getRestart(), order.getTurns());
   int64_t runsPerRestart =
       restart ? std::max<int64_t>(restart / divideCeilSigned(run, round), 1)
               : 0;

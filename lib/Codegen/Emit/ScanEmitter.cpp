@@ -10,6 +10,10 @@ using llvm::divideCeilSigned;
 
 namespace gcomp {
 
+/// The sums of a strip of columns; its rows are then long enough for the
+/// hardware to prefetch.
+constexpr int64_t stripBytes = 8192;
+
 void emitScan(KernelEmitter &kernel, Value source, ScalarOp combiner) {
   LoopBuilder &b = kernel.b;
   AxisSplit split(source, 1);
@@ -39,8 +43,8 @@ void emitScan(KernelEmitter &kernel, Value source, ScalarOp combiner) {
 
   // A strip of columns goes row by row, as it lies in memory, with its sums on
   // the stack.
-  int64_t strip = lanes * exec::maxStagedVectors;
-  Value sums = kernel.getStagingArea();
+  int64_t strip = stripBytes / elementBytes(carried);
+  Value sums = b.allocate(stripBytes);
   Shape units = {split.outer, divideCeilSigned(split.inner, strip)};
   kernel.forEachUnit(product(units), [&](const Index &unit) {
     SmallVector<Index> at = b.split(unit, units);

@@ -385,7 +385,9 @@ Index TensorReader::locateRight(ContractionOp op, const Index &batch,
     return (batch * op.getK() + depth) * op.getN() + column;
   auto [panel, within] = b.divide(column, op.getPanels()->getWidth());
   Index number = batch * shapeOf(op.getRight())[1] + panel;
-  return (number * op.getK() + depth) * op.getPitch() + within;
+  Index inGroup = b.divide(depth, op.getGroup()).remainder;
+  return (number * op.getK() + depth - inGroup) * op.getPitch() +
+         within * op.getGroup() + inGroup;
 }
 
 Value TensorReader::readProduct(ContractionOp op, const Index &index) {

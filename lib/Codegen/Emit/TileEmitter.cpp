@@ -49,6 +49,7 @@ private:
   void emitTile(const Tile &tile, const Index &turn);
   Values emitStep(const Tile &tile, const Index &depth, Values sums);
   Values emitSharedStep(const Tile &tile, const Index &depth, Values sums);
+  Values emitPairedStep(const Tile &tile, const Index &depth, Values sums);
   Value addSharedLanes(Value sum);
   /// The address of the tile's part of a row of the right operand.
   Value addressOfRight(const Tile &tile, const Index &depth);
@@ -132,6 +133,35 @@ Values TileEmitter::emitSharedStep(const Tile &tile, const Index &depth,
   return sums;
 }
 
+/// Two steps at once, in whole vectors, as a panel has zeros past its columns.
+Values TileEmitter::emitPairedStep(const Tile &tile, const Index &depth,
+                                   Values sums) {
+  TensorReader &reader = kernel.reader;
+  Index first = reader.locateRight(matmul, tile.batch, depth, tile.column);
+  Values right;
+  for (int64_t start = 0; start < tile.columns; start += lanes)
+    right.push_back(
+        b.splat(reader.read(matmul.getRight(),
+                            first + 2 * start + Index::ramp(2 * lanes)),
+                2 * lanes));
+  SmallVector<int64_t> repeated;
+  for (int64_t lane = 0; lane < lanes; ++lane)
+    repeated.append({0, 1});
+  Value *sum = sums.begin();
+  for (int64_t row = 0; row < tile.rows; ++row) {
+    Value pair = b.splat(
+        reader.read(matmul.getLeft(), (tile.batch * m + tile.row + row) * k +
+                                          depth + Index::ramp(2)),
+        2);
+    Value left = b.shuffle(pair, pair, repeated);
+    for (Value vector : right) {
+      *sum = b.add(*sum, b.multiplyPairs(left, vector));
+      ++sum;
+    }
+  }
+  return sums;
+}
+
 Value TileEmitter::addSharedLanes(Value sum) {
   while (CodeBuilder::lanesOf(sum) > pitch) {
     std::array<SmallVector<int64_t>, 2> halves;
@@ -149,8 +179,13 @@ void TileEmitter::prefetchNextPanel(const Tile &tile, const Index &turn,
                                     const Index &depth) {
   int64_t rowBytes = pitch * elementBytes(elementOf(matmul.getRight()));
   int64_t share = divideCeilSigned(rowBytes, block);
+  // The first step of each trip fetches for all of them.
+  int64_t turns = nest.getTerms().getTurns();
+  if (depth.offset / nest.getDepth() % turns != 0)
+    return;
   Value panel = addressOfRight(tile, 0);
-  for (int64_t line = 0; line < share; line += bufferAlignment)
+  for (int64_t line = 0; line < share * turns * nest.getDepth();
+       line += bufferAlignment)
     b.prefetch(b.address(panel, b.intType(8),
                          (turn * k + depth) * share + k * rowBytes + line));
 }
@@ -187,20 +222,25 @@ void TileEmitter::emitEpilogue(const Tile &tile, const Values &sums) {
 void TileEmitter::emitTile(const Tile &tile, const Index &turn) {
   int64_t chains = nest.getTerms().getChains();
   int64_t depth = nest.getDepth();
+  bool isPaired = matmul.getGroup() > 1;
+  bool isShared = depth > 1 && !isPaired;
   Value zero = b.number(sumType, 0);
   Values sums;
   for (int64_t i = 0; i < chains * tile.rows; ++i)
     for (const Index &columns : vectorsOf(tile))
-      sums.push_back(
-          b.splat(zero, depth > 1 ? depth * pitch : columns.lanes()));
+      sums.push_back(b.splat(zero, isShared   ? depth * pitch
+                                   : isPaired ? lanes
+                                              : columns.lanes()));
 
   sums = b.foldTerms(
       k / depth, 1, nest.getTerms(), sums, [&](const Index &i, Values chain) {
         Index at = i * depth;
         if (nest.getPrefetch())
           prefetchNextPanel(tile, turn, at);
-        return depth > 1 ? emitSharedStep(tile, at, std::move(chain))
-                         : emitStep(tile, at, std::move(chain));
+        if (isPaired)
+          return emitPairedStep(tile, at, std::move(chain));
+        return isShared ? emitSharedStep(tile, at, std::move(chain))
+                        : emitStep(tile, at, std::move(chain));
       });
 
   // Each pair of chains is added into a new one, until a single one is last.
@@ -209,9 +249,10 @@ void TileEmitter::emitTile(const Tile &tile, const Index &turn) {
     for (size_t i = pair; i < pair + size; ++i)
       sums.push_back(b.add(sums[i], sums[i + size]));
   sums.erase(sums.begin(), sums.end() - size);
-  if (depth > 1)
-    for (Value &sum : sums)
-      sum = addSharedLanes(sum);
+  SmallVector<Index> vectors = vectorsOf(tile);
+  for (auto [i, sum] : llvm::enumerate(sums))
+    sum = isShared ? addSharedLanes(sum)
+                   : b.takeLanes(sum, 0, vectors[i % vectors.size()].lanes());
   emitEpilogue(tile, sums);
 }
 

@@ -97,9 +97,10 @@ private:
 };
 } // namespace
 
-static void setPanels(ContractionOp matmul, Value panels, int64_t width) {
+static void setPanels(ContractionOp matmul, Value panels, int64_t width,
+                      int64_t group = 1) {
   matmul.getRightMutable().assign(panels);
-  matmul.setPanelsAttr(PanelsAttr::get(matmul.getContext(), width));
+  matmul.setPanelsAttr(PanelsAttr::get(matmul.getContext(), width, group));
 }
 
 /// Rows that lie far apart compete for a few sets of the cache, so a panel that
@@ -143,10 +144,15 @@ void Packer::packOperand(ContractionOp matmul) {
   int64_t lanes = costs.lanes(elementOf(right));
   auto pitch = static_cast<int64_t>(
       width < lanes ? llvm::PowerOf2Ceil(width) : llvm::alignTo(width, lanes));
+  auto isShort = [](Value x) { return elementOf(x).isSignlessInteger(16); };
+  int64_t group = llvm::all_of(matmul->getOperands(), isShort) &&
+                          costs.multipliesPairs(matmul)
+                      ? 2
+                      : 1;
 
   ElementsAttr original = source.getDefiningOp<ConstantOp>().getValue();
   GraphBuilder b(matmul);
-  SmallVector<Attribute> maps;
+  SmallVector<Attribute> maps = {b.getI64IntegerAttr(group)};
   for (ViewOp view : views)
     maps.push_back(view->getAttrDictionary());
   ElementsAttr &panels = packed[{original.getAsOpaquePointer(),
@@ -157,10 +163,13 @@ void Packer::packOperand(ContractionOp matmul) {
       data = copyView(*data, views.back().getMap());
     StridedMap map = views.empty() ? StridedMap::identity(data->size())
                                    : views.front().getMap();
-    panels = packPanels(*data, map, shape, pitch).toAttribute();
+    HostTensor rows = packPanels(*data, map, shape, pitch);
+    StridedMap interleaved = StridedMap::transpose(
+        {rows.size() / (group * pitch), group, pitch}, {0, 2, 1});
+    panels = copyView(rows, interleaved).reshape(rows.getShape()).toAttribute();
   }
 
-  setPanels(matmul, createConstant(b, panels), width);
+  setPanels(matmul, createConstant(b, panels), width, group);
   weights.eraseIfUnused(right);
 }
 

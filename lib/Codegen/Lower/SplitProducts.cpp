@@ -37,7 +37,8 @@ static int64_t chooseDepth(ContractionOp op, const CostModel &costs) {
   int64_t depth = cache / 2 / ((op.getM() + op.getN()) * bytes);
   if (depth < minDepth)
     depth = cache / 2 / (width * bytes);
-  for (int64_t even = depth; even > depth / 2; --even)
+  depth -= depth % op.getGroup();
+  for (int64_t even = depth; even > depth / 2; even -= op.getGroup())
     if (k % even == 0)
       return even;
   return depth;

@@ -127,7 +127,8 @@ RowPassAttr RowPlanner::finish(const RowPass &pass) {
       chains =
           std::min(chainsForLightTerms, llvm::divideCeilSigned(run, lanes));
   }
-  auto terms = TermsAttr::get(kernel.getContext(), run, false, chains, restart);
+  auto terms =
+      TermsAttr::get(kernel.getContext(), run, false, chains, restart, 1);
   return RowPassAttr::get(kernel.getContext(), reduction, lanes, terms,
                           pass.perRow.getArrayRef(), pass.kept.getArrayRef(),
                           pass.offsets);

@@ -68,7 +68,7 @@ static TermsAttr scheduleTerms(Operation *op, int64_t count,
         chains, llvm::divideCeilSigned(nest.getLanes(), lanes));
   }
   return TermsAttr::get(op->getContext(), count, unrolled, chains,
-                        chooseRestart(op));
+                        chooseRestart(op), 1);
 }
 
 static Attribute scheduleNest(NestRequest request, int64_t &scratchBytes) {

@@ -24,6 +24,9 @@ constexpr int64_t maxUnrolledSteps = 4;
 /// A tile's totals do not fit in registers, so it restarts its sums less often
 /// than a reduction does. That then takes under 1% of its time.
 constexpr int64_t restartFactor = 8;
+/// Counting and branching after each step takes a fifth of the instructions,
+/// which shows when another thread shares the core.
+constexpr int64_t stepsPerTrip = 4;
 /// Above this cost, the epilogue is a loop over the tile's rows.
 constexpr int64_t maxUnrolledEpilogue = 160;
 /// Smaller weights are taken to be in cache already.
@@ -88,6 +91,9 @@ TilesAttr scheduleTiles(NestRequest request, ContractionOp product) {
   int64_t vectors = divideCeilSigned(columns, lanes);
   int64_t maxRows = std::clamp<int64_t>(machine.tileAccumulators / vectors, 1,
                                         machine.tileRows);
+  // A product of pairs takes a register before it is added.
+  if (product.getGroup() > 1)
+    maxRows = std::min(maxRows, (machine.vectorRegisters - 2) / vectors - 1);
   // Within a line, one pointer serves all rows. That is worth a few more tiles.
   int64_t line = chooseLine(product, request.piece);
   if (4 * evenPart(line, maxRows) < 3 * maxRows)
@@ -99,7 +105,9 @@ TilesAttr scheduleTiles(NestRequest request, ContractionOp product) {
   if (auto view = product.getLeft().getDefiningOp<ViewOp>();
       view && interleavedWaysOf(view) > 1)
     run = std::gcd(run, interleavedWaysOf(view));
-  int64_t depth = 1;
+  int64_t depth = product.getGroup();
+  if (run % depth != 0)
+    run = k;
   if (isPacked && product.getPitch() < lanes && k >= minStepsToShareVector)
     depth = std::gcd(lanes / product.getPitch(), run);
   int64_t chains = std::clamp<int64_t>(machine.latencySlots / (rows * vectors),
@@ -116,8 +124,11 @@ TilesAttr scheduleTiles(NestRequest request, ContractionOp product) {
 
   weightBytes *= product.getBatch();
   bool unrolled = chains == 1 && run / depth <= maxUnrolledSteps;
-  auto terms = TermsAttr::get(product.getContext(), run / depth, unrolled,
-                              chains, chooseRestart(product) * restartFactor);
+  // With a single vector, LLVM regroups the steps by row and runs out of registers.
+  int64_t turns = chains == 1 && vectors > 1 && run / depth >= 2 * stepsPerTrip ? stepsPerTrip : 1;
+  auto terms =
+      TermsAttr::get(product.getContext(), run / depth, unrolled, chains,
+                     chooseRestart(product) * restartFactor, turns);
   bool prefetch = isPacked && block > 1 && weightBytes >= minPrefetchedBytes;
   bool blocksFirst =
       isPacked && costs.staysCached(weightBytes) && groupsInterleave(product);

@@ -80,6 +80,8 @@ LogicalResult ContractionOp::verify() {
     int64_t width = panels.getWidth();
     if (width < 1 || rankOf(getRight()) != 4 || width > getPitch())
       return emitOpError("expects panels that hold their width");
+    if (getGroup() < 1 || getK() % getGroup() != 0)
+      return emitOpError("expects whole groups of rows in its panels");
     expected = {getBatch(), llvm::divideCeilSigned(getN(), width), getK(),
                 getPitch()};
   }

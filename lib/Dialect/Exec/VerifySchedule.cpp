@@ -26,6 +26,7 @@ static bool isWithin(int64_t value, int64_t limit) {
 /// Whether `terms` takes each of `count` terms once.
 static bool covers(TermsAttr terms, int64_t count) {
   return terms && divides(terms.getRun(), count) && terms.getRestart() >= 0 &&
+         isWithin(terms.getTurns(), terms.getRun()) &&
          isWithin(terms.getChains(), terms.getRun());
 }
 
@@ -149,6 +150,14 @@ StringRef NestChecker::check(TilesAttr nest) {
       !covers(nest.getTerms(), product.getK() / nest.getDepth()) ||
       nest.getBlock() < 1)
     return "does not divide the product into lines and runs";
+  if (product.getGroup() > 1) {
+    auto isShort = [](Value x) { return elementOf(x).isSignlessInteger(16); };
+    bool fits = product.getGroup() == 2 && nest.getDepth() == 2 &&
+                llvm::all_of(product->getOperands(), isShort) &&
+                product.getAccumulator().isSignlessInteger(32) &&
+                product.getPitch() % nest.getLanes() == 0;
+    return fits ? "" : "cannot multiply the groups of rows as pairs of i16";
+  }
   bool inPanels = product.getPanels() && isa<BlockArgument>(product.getRight());
   if (!inPanels && (nest.getDepth() > 1 || nest.getPrefetch()))
     return "needs the addresses of panels";

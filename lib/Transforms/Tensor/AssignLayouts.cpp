@@ -237,7 +237,9 @@ bool Assignment::staysChannelsFirst(Operation *op, const Window &window) const {
                             : !isa<ConvTransposeOp>(op);
   return optimize && isChannelwise && !layouts.contains(x) &&
          !feedsWindow.contains(op) && window.rank() > 0 &&
-         window.strides.back() <= 2 && shapeOf(result).back() >= minRowLength;
+         (window.strides.back() <= 2 ||
+          window.sizes.back() <= window.strides.back()) &&
+         shapeOf(result).back() >= minRowLength;
 }
 
 std::optional<TensorLayout>

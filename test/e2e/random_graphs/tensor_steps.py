@@ -318,14 +318,14 @@ def along_axis(s):
 
 def forest(s):
     dtype = DTYPES[s.random.choice(["f32", "f64"])]
-    rows, columns, branches, count = (s.size() for _ in range(4))
+    rows, columns, branches, count = (max(s.size(), 1) for _ in range(4))
     x = s.operand(dtype, [rows, columns])
     tables = [s.fresh(dtype, shape, constant=1) for shape in ([branches], [count, 2])]
     nodes = branches + count
     left, right = (
         [s.random.randrange(i + 1, nodes) for i in range(branches)] for _ in range(2)
     )
-    roots = [s.random.randrange(nodes) for _ in range(s.size())]
+    roots = [s.random.randrange(nodes) for _ in range(s.size() + 1)]
     features = [s.random.randrange(columns) for _ in range(branches)]
     keys = dict(roots=roots, features=features, left=left, right=right)
     return s.add("tree_ensemble", x, *tables, **keys)

@@ -52,9 +52,10 @@ def Exec_PanelsAttr : Exec_Record<"Panels", "panels",
     "a `[batch, k, n]` matrix stored as `[batch, panels, k, pitch]`"> {
   let description = [{
     Each panel holds `width` columns, and the last what is left. The rest of a
-    panel's row is zero.
+    panel's row is zero. Each `group` of rows is interleaved, so that its elements
+    of one column lie side by side.
   }];
-  let parameters = (ins "int64_t":$width);
+  let parameters = (ins "int64_t":$width, Exec_One:$group);
 }
 
 def Exec_IndicesAttr : Exec_Record<"Indices", "indices",
@@ -74,12 +75,12 @@ def Exec_TermsAttr : Exec_Record<"Terms", "terms",
     "the order in which the terms of a sum are taken"> {
   let description = [{
     The innermost loop covers a `run` of them, or is `unrolled`, and deals them
-    out to `chains` of separate sums. After `restart` terms, unless that is 0, a
+    out to `chains` of separate sums, `turns` times on each trip. After `restart` terms, unless that is 0, a
     chain is added to a total and starts again. So rounding errors grow with the
     logarithm of the length.
   }];
   let parameters = (ins "int64_t":$run, Exec_False:$unrolled, Exec_One:$chains,
-                        Exec_Zero:$restart);
+                        Exec_Zero:$restart, Exec_One:$turns);
 }
 
 def Exec_VectorsAttr : Exec_Record<"Vectors", "vectors",

@@ -49,6 +49,7 @@ def Exec_ContractionOp : Exec_Op<"matmul", [Graph_FusesAs<"Anchor">]> {
     int64_t getM() { return graph::shapeOf(getResult())[1]; }
     int64_t getN() { return graph::shapeOf(getResult())[2]; }
     int64_t getK() { return graph::shapeOf(getLeft())[2]; }
+    int64_t getGroup() { return getPanels() ? getPanels()->getGroup() : 1; }
     /// The elements from one row of `right`, or of a panel, to the next.
     int64_t getPitch() { return graph::shapeOf(getRight()).back(); }
   }];
