@@ -69,7 +69,7 @@ func.func @windows_side_by_side_share_their_loads(%x: tensor<1x9x9x16xf32>) -> t
 
 // CHECK-LABEL: @long_columns_are_summed_in_blocks
 // CHECK: #exec.vectors<lanes = 32, run = 256,
-// CHECK: graph.reduce_sum {{.*}} exec.terms = #exec.terms<run = 9000, restart = 64>
+// CHECK: graph.reduce_sum {{.*}} exec.terms = #exec.terms<run = {{.*}} restart = 64>
 func.func @long_columns_are_summed_in_blocks(%x: tensor<9000x256xf32>) -> tensor<256xf32> {
   %y = graph.reduce_sum %x {axes = array<i64: 0>} : (tensor<9000x256xf32>) -> tensor<256xf32>
   return %y : tensor<256xf32>

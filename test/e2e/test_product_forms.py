@@ -108,3 +108,13 @@ def test_products_of_bytes_are_exact(build, target):
         )
     for output, wanted in zip(build(g, target=target)(*inputs), expected, strict=True):
         np.testing.assert_array_equal(output, wanted)
+
+
+def test_a_lone_pointwise_convolution_needs_no_transpose(build, target):
+    g, x, w, bias = Graph(), normal(3, 5, 7, 9), normal(11, 5, 1, 1), normal(11, 1, 1)
+    y = g.conv(g.input("x", x), g.constant(w))
+    model = build(g.output(g.add(y, g.constant(bias))), "--remarks", target=target)
+    assert kernels(model) == ["matmul_add"]
+    check(
+        model, [x], [np.einsum("nchw,oc->nohw", x.astype(float), w[..., 0, 0]) + bias]
+    )

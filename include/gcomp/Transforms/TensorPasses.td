@@ -35,7 +35,8 @@ def AssignLayouts : Pass<"assign-layouts", "::mlir::ModuleOp"> {
     Expects no `grad`. Afterwards every convolution and pool is `channels_last`,
     and each `conv_transpose` has become convolutions of stride 1, one for each
     phase of its output. Filters stay `[out, in / groups, window...]`. Only a
-    pool or depthwise convolution with no other window beside it stays as it is.
+    pool or depthwise convolution with no other window beside it stays as it is,
+    and such a 1 x 1 convolution becomes a `matmul`.
 
     The ops in between work on the permuted tensors, so transposes remain only
     where a tensor meets a function's signature, a `matmul` or the values that

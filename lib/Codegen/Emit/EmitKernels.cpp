@@ -7,7 +7,7 @@
 
 #include "Emit/FailureSites.h"
 #include "Emit/KernelTable.h"
-#include "Emit/LayoutBuilder.h"
+#include "Emit/ProgramTables.h"
 
 #include "gcomp/Codegen/Passes.h"
 #include "gcomp/Dialect/Graph/ControlOps.h"
@@ -39,7 +39,7 @@ namespace {
 struct ProgramState {
   ModuleOp module;
   KernelTable kernels;
-  LayoutBuilder layout;
+  ProgramTables layout;
   LLVM::GlobalOp weights;
   LLVM::LLVMFuncOp launch;
   int64_t parts = 0;

@@ -62,6 +62,7 @@ static std::optional<Layer> nextLayer(const Layer &last) {
     Operation *user = *op->user_begin();
     Operation *first = next.empty() ? user : next.front();
     if (!isa<ElementwiseOp>(user) || user->getName() != first->getName() ||
+        user->getAttrDictionary() != first->getAttrDictionary() ||
         user->getBlock() != op->getBlock() ||
         user->getResult(0).getType() != op->getResult(0).getType() ||
         op->use_begin()->getOperandNumber() !=

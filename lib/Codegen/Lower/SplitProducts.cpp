@@ -37,6 +37,9 @@ static int64_t chooseDepth(ContractionOp op, const CostModel &costs) {
   int64_t depth = cache / 2 / ((op.getM() + op.getN()) * bytes);
   if (depth < minDepth)
     depth = cache / 2 / (width * bytes);
+  // The blocks' sums must not take more memory than the operands.
+  if (op.getM() * op.getN() > depth * (op.getM() + op.getN()))
+    return 0;
   depth -= depth % op.getGroup();
   for (int64_t even = depth; even > depth / 2; even -= op.getGroup())
     if (k % even == 0)

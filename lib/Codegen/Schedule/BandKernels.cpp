@@ -135,6 +135,17 @@ static int64_t chooseRing(const Chain &chain, size_t i, int64_t live) {
   return static_cast<int64_t>(llvm::alignTo(live, unit));
 }
 
+/// Each task computes anew the halos before its first band. With this many
+/// tasks, that is as much work as its own share.
+static int64_t mostTasks(const Chain &chain) {
+  HostArithmetic b;
+  int64_t middle = chain.steps() / 2;
+  int64_t repeated =
+      chain.ends(b, middle).front() - chain.beginnings(b, middle).front();
+  return std::max<int64_t>(
+      chain.getSweep(0).steps() / std::max<int64_t>(repeated, 1), 1);
+}
+
 /// Gives the parts their rings. They use the start of the scratch memory one
 /// after the other, and the rings follow.
 static ScheduleAttr scheduleBands(const Chain &chain, int64_t height) {
@@ -168,7 +179,8 @@ static ScheduleAttr scheduleBands(const Chain &chain, int64_t height) {
   }
   MLIRContext *context = previous.getContext();
   return ScheduleAttr::get(context, BandsAttr::get(context, height, offsets), 0,
-                           std::min(tasks, bands), scratchBytes, false);
+                           std::min({tasks, bands, mostTasks(chain)}),
+                           scratchBytes, false);
 }
 
 static KernelOp nest(const Chain &chain, int64_t height) {

@@ -27,6 +27,7 @@ constexpr int64_t restartFactor = 8;
 /// Counting and branching after each step takes a fifth of the instructions,
 /// which shows when another thread shares the core.
 constexpr int64_t stepsPerTrip = 4;
+constexpr int64_t maxUnrolledRows = 8;
 /// Above this cost, the epilogue is a loop over the tile's rows.
 constexpr int64_t maxUnrolledEpilogue = 160;
 /// Smaller weights are taken to be in cache already.
@@ -124,8 +125,13 @@ TilesAttr scheduleTiles(NestRequest request, ContractionOp product) {
 
   weightBytes *= product.getBatch();
   bool unrolled = chains == 1 && run / depth <= maxUnrolledSteps;
-  // With a single vector, LLVM regroups the steps by row and runs out of registers.
-  int64_t turns = chains == 1 && vectors > 1 && run / depth >= 2 * stepsPerTrip ? stepsPerTrip : 1;
+  // LLVM regroups the steps of a tall tile, or of integers, and then runs out
+  // of registers.
+  bool staysInOrder =
+      vectors > 1 && rows <= maxUnrolledRows && isFloat(element);
+  int64_t turns = staysInOrder && chains == 1 && run / depth >= 2 * stepsPerTrip
+                      ? stepsPerTrip
+                      : 1;
   auto terms =
       TermsAttr::get(product.getContext(), run / depth, unrolled, chains,
                      chooseRestart(product) * restartFactor, turns);

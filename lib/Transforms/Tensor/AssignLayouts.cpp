@@ -93,7 +93,7 @@ private:
                        const LayoutFrame &frame) const;
   std::optional<TensorLayout> rewriteWindow(GraphBuilder &b, Operation *op,
                                             Window window) const;
-  bool staysChannelsFirst(Operation *op, const Window &window) const;
+  bool standsAlone(Operation *op, const Window &window) const;
   std::optional<TensorLayout> rewrite(GraphBuilder &b, Operation *op) const;
 
   ConstantFolder &constants;
@@ -226,27 +226,51 @@ Value Assignment::rebuildInFrame(GraphBuilder &b, Operation *op,
       });
 }
 
-/// Whether `op` keeps its channels apart and has no window beside it, so that
-/// vectors along its rows cost less than two transposes.
-bool Assignment::staysChannelsFirst(Operation *op, const Window &window) const {
-  Value x = op->getOperand(0);
-  Value result = op->getResult(0);
+/// Whether `op` has its channels first and no window beside it, so that vectors
+/// along its rows would save two transposes.
+bool Assignment::standsAlone(Operation *op, const Window &window) const {
+  return optimize && !window.channelsLast && window.rank() > 0 &&
+         !layouts.contains(op->getOperand(0)) && !feedsWindow.contains(op) &&
+         shapeOf(op->getResult(0)).back() >= minRowLength;
+}
+
+/// Whether `op` keeps its channels apart, and reads a row in a few vectors.
+static bool suitsRows(Operation *op, const Window &window) {
   auto conv = dyn_cast<ConvOp>(op);
-  bool isChannelwise = conv ? shapeOf(x)[1] == conv.getGroups() &&
-                                  shapeOf(result)[1] == conv.getGroups()
+  bool isChannelwise = conv ? shapeOf(conv.getX())[1] == conv.getGroups() &&
+                                  shapeOf(conv)[1] == conv.getGroups()
                             : !isa<ConvTransposeOp>(op);
-  return optimize && isChannelwise && !layouts.contains(x) &&
-         !feedsWindow.contains(op) && window.rank() > 0 &&
-         (window.strides.back() <= 2 ||
-          window.sizes.back() <= window.strides.back()) &&
-         shapeOf(result).back() >= minRowLength;
+  int64_t stride = window.strides.back();
+  return isChannelwise && (stride <= 2 || window.sizes.back() <= stride);
+}
+
+/// A 1 x 1 convolution with channels first, as its filter times each image.
+static Value multiplyPointwise(GraphBuilder &b, Operation *op,
+                               const Window &window) {
+  auto conv = dyn_cast<ConvOp>(op);
+  auto allAre = [](ArrayRef<int64_t> values, int64_t wanted) {
+    return llvm::count(values, wanted) == std::ssize(values);
+  };
+  if (!conv || conv.getGroups() != 1 || countOf(conv.getX()) == 0 ||
+      countOf(conv) == 0 || !allAre(window.sizes, 1) ||
+      !allAre(window.strides, 1) || !allAre(window.low, 0) ||
+      !allAre(window.high, 0))
+    return {};
+  ArrayRef<int64_t> shape = shapeOf(conv.getX());
+  return b.matmul(b.reshape(conv.getW(), shapeOf(conv.getW()).take_front(2)),
+                  b.reshape(conv.getX(), {shape[0], shape[1], -1}));
 }
 
 std::optional<TensorLayout>
 Assignment::rewriteWindow(GraphBuilder &b, Operation *op, Window window) const {
-  if (window.channelsLast ? !isa<ConvTransposeOp>(op)
-                          : staysChannelsFirst(op, window))
+  if (window.channelsLast && !isa<ConvTransposeOp>(op))
     return std::nullopt;
+  if (standsAlone(op, window)) {
+    if (suitsRows(op, window))
+      return std::nullopt;
+    if (Value product = multiplyPointwise(b, op, window))
+      return TensorLayout::plain(product);
+  }
   Value x = op->getOperand(0);
   Shape order = llvm::to_vector<6>(llvm::seq(rankOf(x)));
   Shape shape(shapeOf(op->getResult(0)));

@@ -1,6 +1,6 @@
-//===- LayoutBuilder.cpp - Collects what a program needs in memory --------===//
+//===- ProgramTables.cpp - Collects what a program needs in memory --------===//
 
-#include "Emit/LayoutBuilder.h"
+#include "Emit/ProgramTables.h"
 
 #include "gcomp/Dialect/Graph/HostTensor.h"
 
@@ -13,7 +13,7 @@ namespace gcomp {
 
 constexpr llvm::StringLiteral layoutAttr = "exec.layout";
 
-int64_t LayoutBuilder::placeWeight(ElementsAttr value) {
+int64_t ProgramTables::placeWeight(ElementsAttr value) {
   HostTensor data = HostTensor::of(value);
   // Attributes hold booleans as bits, and the layout refers to bytes.
   if (isa<DenseElementsAttr>(value) && graph::isBool(data.getElementType())) {
@@ -37,13 +37,13 @@ int64_t LayoutBuilder::placeWeight(ElementsAttr value) {
   return entry->second;
 }
 
-int32_t LayoutBuilder::statusOfAssert(StringAttr message) {
+int32_t ProgramTables::statusOfAssert(StringAttr message) {
   auto next = static_cast<int32_t>(Status::FirstAssert) +
               static_cast<int32_t>(asserts.size());
   return asserts.try_emplace(message, next).first->second;
 }
 
-int32_t LayoutBuilder::placeSites(ArrayAttr nodes) {
+int32_t ProgramTables::placeSites(ArrayAttr nodes) {
   auto [entry, isNew] = firstSites.try_emplace(nodes, sites.size());
   if (isNew)
     llvm::append_range(sites, nodes);
@@ -51,7 +51,7 @@ int32_t LayoutBuilder::placeSites(ArrayAttr nodes) {
   return entry->second;
 }
 
-void LayoutBuilder::attachTo(ModuleOp module) const {
+void ProgramTables::attachTo(ModuleOp module) const {
   Builder b(module);
   module->setAttr(
       layoutAttr,

@@ -1,7 +1,7 @@
-//===- LayoutBuilder.h - Collects what a program needs in memory *- C++ -*-===//
+//===- ProgramTables.h - Collects what a program needs in memory *- C++ -*-===//
 
-#ifndef GCOMP_LIB_CODEGEN_EMIT_LAYOUTBUILDER_H
-#define GCOMP_LIB_CODEGEN_EMIT_LAYOUTBUILDER_H
+#ifndef GCOMP_LIB_CODEGEN_EMIT_PROGRAMTABLES_H
+#define GCOMP_LIB_CODEGEN_EMIT_PROGRAMTABLES_H
 
 #include "gcomp/Codegen/Program.h"
 
@@ -9,8 +9,8 @@
 
 namespace gcomp {
 
-/// Builds what takeProgramLayout() reads.
-class LayoutBuilder {
+/// Places the weights and numbers the messages, for takeProgramLayout().
+class ProgramTables {
 public:
   /// The offset of a constant. Constants lie in the order of their first use,
   /// so a run reads them from front to back.
@@ -35,4 +35,4 @@ private:
 
 } // namespace gcomp
 
-#endif // GCOMP_LIB_CODEGEN_EMIT_LAYOUTBUILDER_H
+#endif // GCOMP_LIB_CODEGEN_EMIT_PROGRAMTABLES_H
