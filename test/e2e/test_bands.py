@@ -118,3 +118,23 @@ def test_a_reader_that_transposes_takes_no_turns(build):
     model = build(g, "--remarks")
     assert chains(model) == []
     check(model, [x, y], [np.tanh(x.astype(float) @ w).T @ y])
+
+
+def test_a_large_mask_is_computed_where_it_is_read(build, target):
+    """Two layers share it, and it also takes in which keys are padding."""
+    g, length = Graph(), 1451
+    x, kept = normal(2, length, 4), np.arange(length) % 5 != 1
+    rows, columns = (g.iota(shape=shape) for shape in ([length, 1], [length]))
+    mask = g.and_(g.le(columns, rows), g.input("kept", kept))
+    y, wide = g.input("x", x), x.astype(float)
+    for _ in range(2):
+        scores = g.matmul(y, g.transpose(y, perm=[0, 2, 1]))
+        y = g.matmul(g.softmax(g.select(mask, scores, -1e9)), y)
+        wide = (
+            softmax(np.where(np.tri(length, dtype=bool) & kept, wide @ wide.mT, -1e9))
+            @ wide
+        )
+    model = build(g.output(y), "--remarks", target=target)
+    assert chains(model) == [3, 3]
+    assert "gives bool" not in model.stderr
+    check(model, [kept, x], [wide])

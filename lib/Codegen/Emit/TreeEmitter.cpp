@@ -119,7 +119,7 @@ void TreeEmitter::emitBlock(const Index &first, int64_t rows,
   b.forEach(rows, [&](const Index &i) { clear(sumsOf(first + i, group)); });
   b.forEach(trees, [&](const Index &tree) {
     b.forEach(rows / nest.getLanes(), [&](const Index &i) {
-      std::vector<Walk> walks;
+      SmallVector<Walk, 0> walks;
       for (int64_t lane = 0; lane < nest.getLanes(); ++lane)
         walks.push_back(
             {first + i * nest.getLanes() + lane, group * trees + tree});
@@ -132,7 +132,7 @@ void TreeEmitter::emitBlock(const Index &first, int64_t rows,
 void TreeEmitter::emitRow(const Index &row, const Index &group) {
   clear(sumsOf(row, group));
   b.forEachVector(trees, nest.getLanes(), [&](const Index &some) {
-    std::vector<Walk> walks;
+    SmallVector<Walk, 0> walks;
     for (int64_t lane = 0; lane < some.lanes(); ++lane)
       walks.push_back({row, group * trees + some.atLane(lane)});
     accumulate(sumsOf(row, group), findLeaves(walks));

@@ -71,8 +71,8 @@ Value Outliner::pull(Value value) {
   if (Value known = inside.lookup(value))
     return known;
   Operation *op = value.getDefiningOp();
-  bool fused =
-      isSplat(value) || (op && isa<TensorOp>(op) && !plan.roots.contains(op));
+  bool fused = isSplat(value) ||
+               (isa_and_nonnull<TensorOp>(op) && !plan.roots.contains(op));
   Value pulled = fused ? copy(op) : addInput(value);
   inside[value] = pulled;
   return pulled;

@@ -4,12 +4,14 @@
 // kernel when its turn comes. Each user has noted the frame in which it reads
 // the op: its kernel, and how the elements read relate to that kernel's result.
 // An op with a single frame, in which no element is read twice, joins that
-// kernel. Nothing is ever computed twice, and no cycle can arise.
+// kernel. No cycle can arise, and nothing is computed twice but a large mask or
+// the like, which takes less time to compute than to load.
 //
 //===----------------------------------------------------------------------===//
 
 #include "Fusion/FusionPlan.h"
 
+#include "CostModel.h"
 #include "KernelOps.h"
 
 #include "gcomp/Dialect/Exec/ExecOps.h"
@@ -33,6 +35,8 @@ constexpr int64_t maxKernelSize = 256;
 constexpr int64_t maxViewDepth = 6;
 /// Shorter runs of elements are not worth a vector of their own.
 constexpr int64_t minRun = 8;
+/// A tensor of this many elements does not stay in any private cache.
+constexpr int64_t minUncachedCount = int64_t{1} << 21;
 
 /// Whether vectors along rows of `n` elements stay evenly spaced under `map`.
 static bool keepsVectors(const StridedMap &map, int64_t n) {
@@ -48,6 +52,24 @@ static bool followsRowReduction(Value value, int64_t row, int depth = 6) {
   return depth > 0 && llvm::any_of(op->getOperands(), [&](Value operand) {
            return followsRowReduction(operand, row, depth - 1);
          });
+}
+
+/// Whether `op` takes an instruction or two to make a large tensor out of small
+/// ones, as a causal mask is made of two rows of positions.
+static bool isExpansion(Operation *op, int depth = 2) {
+  if (depth == 0 || elementwiseSlots(op) != 1 ||
+      countOf(op->getResult(0)) < minUncachedCount)
+    return false;
+  return llvm::all_of(op->getOperands(), [&](Value operand) {
+    Operation *source = operand.getDefiningOp();
+    if (std::optional<HostTensor> data = getConstant(operand))
+      return data->isSplat();
+    if (auto view = dyn_cast_if_present<ViewOp>(source))
+      return countOf(view.getSource()) * widestVector <= countOf(view) &&
+             view.getMap().repeats();
+    return source && (fusesAs(source, FusionKind::Position) ||
+                      isExpansion(source, depth - 1));
+  });
 }
 
 namespace {
@@ -403,6 +425,11 @@ void Planner::visitKernelOp(Operation *op) {
       reason = "it lies beneath too many other views";
   } else if (viewsOnly) {
     reason = "fusion is off";
+  } else if (isExpansion(op) && llvm::none_of(readers, [](Frame *frame) {
+               return frame->kind == Frame::Memory ||
+                      frame->kind == Frame::PerRow;
+             })) {
+    // So does each get its own copy of this.
   } else if (readers.size() > 1) {
     reason = "it is read by several kernels, or in several orders";
   } else {

@@ -327,7 +327,7 @@ def forest(s):
     )
     roots = [s.random.randrange(nodes) for _ in range(s.size() + 1)]
     features = [s.random.randrange(columns) for _ in range(branches)]
-    keys = dict(roots=roots, features=features, left=left, right=right)
+    keys = {"roots": roots, "features": features, "left": left, "right": right}
     return s.add("tree_ensemble", x, *tables, **keys)
 
 
