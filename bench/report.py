@@ -15,7 +15,8 @@ def table(header: list[str], rows: Iterable[list[str]]) -> str:
 
 
 def duration(timing: Timing) -> str:
-    scale, unit = (1e3, "ms") if timing.median >= 1e-3 else (1e6, "µs")
+    units = [(1, "s"), (1e3, "ms"), (1e6, "µs")]
+    scale, unit = next((u for u in units if timing.median * u[0] >= 1), units[-1])
     spread = timing.spread / timing.median / 2
     return f"{timing.median * scale:.3g} {unit} ±{spread:.0%}"
 

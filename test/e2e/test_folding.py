@@ -9,8 +9,8 @@ from random_graphs.case import check, generate
 
 # A result up to this size is folded whatever its operands store.
 ALWAYS_FOLDED = 1024
-# The evaluator leaves windows to the compiled code.
-NEVER_FOLDED = ("conv", "conv_transpose", "max_pool", "sum_pool")
+# The evaluator leaves windows and trees to the compiled code.
+NEVER_FOLDED = ("conv", "conv_transpose", "max_pool", "sum_pool", "tree_ensemble")
 TENSOR_OP = re.compile(r"(%\w+) = graph\.(\w+)(.*)tensor<((?:\d+x)*)\w+>$")
 
 
