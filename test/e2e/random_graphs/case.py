@@ -11,7 +11,7 @@ from .interpreter import interpret
 from .large_steps import LARGE_STEPS
 from .scope import World
 from .tensor_ops import Undecided
-from .tensor_steps import FAMILIES, binary, dynamic_block, gather_or_scatter
+from .tensor_steps import FAMILIES, binary, dynamic_block, forest, gather_or_scatter
 
 MAX_DEPTH = 3
 # Keeps a compile to a second or two.
@@ -65,6 +65,9 @@ def build(world, large, differentiates):
     steps = dict(random.sample(sorted(FAMILIES["elementwise"].items(), key=name_of), 4))
     for family in random.sample(list(FAMILIES), random.choice([1, 2, 2, 3, 6])):
         steps |= FAMILIES[family]
+    if differentiates:
+        # Trees have no gradient.
+        steps.pop(forest, None)
     control = random.choice([0, 0, 0.15, 0.35])
     if world.one_type:
         steps, control = (
