@@ -1,5 +1,6 @@
 //===- Graphviz.cpp - Draws the graph of kernels --------------------------===//
 
+#include "gcomp/Codegen/Layers.h"
 #include "gcomp/Codegen/Pipeline.h"
 #include "gcomp/Dialect/Exec/ExecOps.h"
 #include "gcomp/Dialect/Graph/TensorOps.h"
@@ -64,7 +65,8 @@ void GraphPrinter::openCluster(const Twine &label) {
 void GraphPrinter::printOp(Operation &op) {
   StringRef name = op.getName().stripDialect();
   auto kernel = dyn_cast<exec::KernelOp>(op);
-  std::string label = kernel ? kernel.describe() : name.str();
+  std::string label =
+      kernel ? nameLayers(kernel) + "\n" + kernel.describe() : name.str();
   for (Type type : op.getResultTypes())
     label += "\n" + formatType(type);
   StringRef shape = isa<ConstantOp>(op) ? "plaintext" : "box";

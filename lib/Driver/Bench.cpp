@@ -3,9 +3,9 @@
 #include "CountFlops.h"
 #include "Diagnostics.h"
 #include "Invocation.h"
+#include "Profile.h"
 #include "gcomp/Support/JSON.h"
 
-#include "llvm/ADT/MapVector.h"
 #include "llvm/Support/FormatVariadic.h"
 #include "llvm/Support/JSON.h"
 
@@ -31,25 +31,13 @@ double secondsSince(Clock::time_point start) {
   return std::chrono::duration<double>(Clock::now() - start).count();
 }
 
-/// Per call of the model.
-struct KernelTime {
-  StringRef name;
-  double launches = 0, seconds = 0;
-};
-
-/// What the tasks with one index have done. They never run at the same time.
-struct alignas(bufferAlignment) TaskTimes {
-  Clock::time_point start;
-  MapVector<const char *, KernelTime> kernels;
-};
-
 struct Results {
   /// Seconds per call, ascending.
   std::vector<double> samples;
   int64_t calls = 0;
   FlopCount work;
   double compileSeconds = 0;
-  std::vector<KernelTime> kernels;
+  std::optional<Profile> profile;
 
   double getQuantile(double share) const {
     return samples[static_cast<size_t>(share * samples.size())];
@@ -123,51 +111,6 @@ static Expected<std::vector<double>> sample(Invocation &invocation,
   return samples;
 }
 
-/// A kernel takes as long as its slowest task.
-static Expected<std::vector<KernelTime>> profile(Invocation &invocation,
-                                                 double seconds) {
-  gcomp_context &context = invocation.getContext();
-  std::vector<TaskTimes> tasks(context.threads);
-  context.user = tasks.data();
-  context.trace = [](void *user, const char *kernel, int32_t index,
-                     int32_t begin) {
-    TaskTimes &task = static_cast<TaskTimes *>(user)[index];
-    if (begin) {
-      task.start = Clock::now();
-      return;
-    }
-    double elapsed = secondsSince(task.start);
-    KernelTime &time = task.kernels[kernel];
-    time.seconds += elapsed;
-    ++time.launches;
-  };
-  int64_t calls = 0;
-  Error error = sample(invocation, seconds, calls).takeError();
-  context.trace = nullptr;
-  if (error)
-    return error;
-
-  std::vector<KernelTime> kernels;
-  for (auto &[name, first] : tasks.front().kernels) {
-    double slowest = 0;
-    for (const TaskTimes &task : tasks)
-      slowest = std::max(slowest, task.kernels.lookup(name).seconds);
-    kernels.push_back({name, first.launches / calls, slowest / calls});
-  }
-  sort(kernels, [](const KernelTime &a, const KernelTime &b) {
-    return a.seconds > b.seconds;
-  });
-  return kernels;
-}
-
-static std::string formatSeconds(double seconds) {
-  if (seconds < 1e-6)
-    return formatv("{0:F1} ns", seconds * 1e9);
-  if (seconds < 1e-3)
-    return formatv("{0:F2} us", seconds * 1e6);
-  return formatv("{0:F3} ms", seconds * 1e3);
-}
-
 static void printText(const Results &results, Invocation &invocation,
                       raw_ostream &os) {
   os << formatv("{0}: median {1}, p99 {2}",
@@ -180,21 +123,12 @@ static void printText(const Results &results, Invocation &invocation,
   int32_t threads = invocation.getContext().threads;
   os << formatv(" ({0} calls, {1} thread{2})\n", results.calls, threads,
                 threads == 1 ? "" : "s");
-  if (results.kernels.empty())
-    return;
-
-  double total = 0;
-  for (const KernelTime &kernel : results.kernels)
-    total += kernel.seconds;
-  os << formatv("\n{0,12} {1,7} {2,9}  kernel\n", "time", "share", "launches");
-  for (const KernelTime &kernel : results.kernels)
-    os << formatv("{0,12} {1,7:P1} {2,9:F0}  {3}\n",
-                  formatSeconds(kernel.seconds), kernel.seconds / total,
-                  kernel.launches, makePrintable(kernel.name));
+  if (results.profile)
+    results.profile->print(os);
 }
 
 static void printJSON(const Results &results, Invocation &invocation,
-                      const Target &target, bool profiled, raw_ostream &os) {
+                      const Target &target, raw_ostream &os) {
   llvm::json::OStream out(os, /*IndentSize=*/2);
   auto writeText = [&](StringRef key, StringRef text) {
     out.attributeBegin(key);
@@ -215,16 +149,8 @@ static void printJSON(const Results &results, Invocation &invocation,
     out.attribute("compile_seconds", results.compileSeconds);
     out.attribute("workspace_bytes", invocation.getWorkspaceBytes());
     out.attribute("weight_bytes", invocation.getWeightBytes());
-    if (!profiled)
-      return;
-    out.attributeArray("kernels", [&] {
-      for (const KernelTime &kernel : results.kernels)
-        out.object([&] {
-          writeText("name", kernel.name);
-          out.attribute("launches", kernel.launches);
-          out.attribute("time_us", kernel.seconds * 1e6);
-        });
-    });
+    if (results.profile)
+      results.profile->printJSON(out);
   });
   os << "\n";
 }
@@ -237,12 +163,18 @@ static Error benchmark(const CompileOptions &options, const CallOptions &call,
   Invocation invocation(compilation, call);
   if (Error error = invocation.readInputs())
     return error;
+  if (!bench.timeline.empty())
+    if (Error error = compilation.checkIsNoInput(bench.timeline))
+      return error;
   if (Error error = compilation.runStages(Stage::Graph))
     return error;
-  results.work = countFlops(
-      compilation.getModule()
-          .lookupSymbol<mlir::func::FuncOp>(invocation.getEntry().name)
-          .getBody());
+  auto entry = compilation.getModule().lookupSymbol<mlir::func::FuncOp>(
+      invocation.getEntry().name);
+  results.work = countFlops(entry.getBody());
+  if (Error error = compilation.runStages(Stage::Kernels))
+    return error;
+  if (bench.profile)
+    results.profile.emplace(entry, results.work);
   if (Error error = invocation.load())
     return error;
   results.compileSeconds = secondsSince(start);
@@ -256,14 +188,22 @@ static Error benchmark(const CompileOptions &options, const CallOptions &call,
   if (Error error = sample(invocation, bench.seconds, results.calls)
                         .moveInto(results.samples))
     return error;
-  if (bench.profile)
+  auto sampleAgain = [&]() -> Expected<int64_t> {
+    int64_t calls = 0;
+    if (Error error = sample(invocation, bench.seconds, calls).takeError())
+      return error;
+    return calls;
+  };
+  if (results.profile)
     if (Error error =
-            profile(invocation, bench.seconds).moveInto(results.kernels))
+            results.profile->measure(invocation.getContext(), sampleAgain))
+      return error;
+  if (!bench.timeline.empty())
+    if (Error error = writeTimeline(invocation, bench.timeline))
       return error;
 
   if (bench.json)
-    printJSON(results, invocation, compilation.getTarget(), bench.profile,
-              outs());
+    printJSON(results, invocation, compilation.getTarget(), outs());
   else
     printText(results, invocation, outs());
   return Error::success();
@@ -271,7 +211,7 @@ static Error benchmark(const CompileOptions &options, const CallOptions &call,
 
 ExitStatus benchCommand(CompileOptions options, const CallOptions &call,
                         const BenchOptions &bench) {
-  options.trace |= bench.profile;
+  options.trace |= bench.profile || !bench.timeline.empty();
   return report(benchmark(options, call, bench));
 }
 

@@ -5,6 +5,7 @@
 #include "gcomp/Dialect/Graph/ControlOps.h"
 #include "gcomp/Dialect/Graph/HostTensor.h"
 #include "gcomp/Dialect/Graph/TensorOps.h"
+#include "gcomp/Support/Locations.h"
 
 using namespace mlir;
 using namespace gcomp::graph;
@@ -12,8 +13,10 @@ using namespace gcomp::graph;
 namespace gcomp {
 
 static FlopCount countOp(Operation *op) {
-  auto multiplyAdds = [](int64_t elements, int64_t each) {
-    return FlopCount{2.0 * static_cast<double>(elements) * each};
+  auto multiplyAdds = [&](int64_t elements, int64_t each) {
+    FlopCount count{2.0 * static_cast<double>(elements) * each};
+    count.byNode[getNodeNames(op->getLoc()).front()] = count.flops;
+    return count;
   };
   if (auto matmul = dyn_cast<MatmulOp>(op))
     return multiplyAdds(countOf(matmul), shapeOf(matmul.getA()).back());
@@ -31,8 +34,12 @@ static FlopCount countOp(Operation *op) {
   }
   if (auto loop = dyn_cast<ForOp>(op))
     if (std::optional<HostTensor> trips = getConstant(loop.getCount())) {
-      FlopCount trip = countFlops(loop.getBody());
-      return {trip.flops * std::max(trips->getFloat(0), 0.0), trip.exact};
+      double times = std::max(trips->getFloat(0), 0.0);
+      FlopCount count = countFlops(loop.getBody());
+      count.flops *= times;
+      for (auto &node : count.byNode)
+        node.second *= times;
+      return count;
     }
   return {0, llvm::all_of(op->getRegions(), [](Region &body) {
             FlopCount count = countFlops(body);
@@ -46,6 +53,8 @@ FlopCount countFlops(Region &body) {
     FlopCount count = countOp(&op);
     total.flops += count.flops;
     total.exact &= count.exact;
+    for (const auto &node : count.byNode)
+      total.byNode[node.first()] += node.second;
   }
   return total;
 }

@@ -3,6 +3,8 @@
 #ifndef GCOMP_LIB_DRIVER_COUNTFLOPS_H
 #define GCOMP_LIB_DRIVER_COUNTFLOPS_H
 
+#include "llvm/ADT/StringMap.h"
+
 namespace mlir {
 class Region;
 } // namespace mlir
@@ -13,6 +15,8 @@ struct FlopCount {
   double flops = 0;
   /// False if some depend on run-time values, and were left out.
   bool exact = true;
+  /// By the name of the node, but for those that may or may not run.
+  llvm::StringMap<double> byNode = {};
 };
 
 /// Two for each multiply-add that defines the matrix products and convolutions

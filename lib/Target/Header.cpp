@@ -121,6 +121,17 @@ static void printPrototype(const Interface::Entry &entry, raw_ostream &os) {
   os << "    void *workspace, const gcomp_context *context);\n";
 }
 
+static void printEntryNumbers(const Interface &interface, raw_ostream &os) {
+  os << "\n/* The numbers that " << interface.prefix << "_call takes. */\n";
+  NameScope stems;
+  for (auto [number, entry] : llvm::enumerate(interface.entries)) {
+    std::string stem =
+        interface.prefix + "_" + replaceNonIdentifierCharacters(entry.name);
+    os << "#define " << stems.claim(StringRef(stem).upper()) << "_ENTRY "
+       << number << "\n";
+  }
+}
+
 void printHeader(const Interface &interface, const ProgramLayout &layout,
                  const Target &target, raw_ostream &os) {
   StringRef prefix = interface.prefix;
@@ -142,6 +153,7 @@ void printHeader(const Interface &interface, const ProgramLayout &layout,
     }
     printPrototype(entry, os);
   }
+  printEntryNumbers(interface, os);
   os << "\n#ifdef __cplusplus\n}\n#endif\n\n#endif /* GCOMP_INCLUDED_" << prefix
      << " */\n";
 }

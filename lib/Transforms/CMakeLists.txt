@@ -1,1 +1,1 @@
-gcomp_add_library(GcompTransforms GcompDialect)
+gcomp_add_library(GcompTransforms GcompDialect GcompSupport)

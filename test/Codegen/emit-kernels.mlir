@@ -79,9 +79,9 @@ func.func @failures_return_at_once(%n: tensor<i64>, %ok: tensor<i1>) -> tensor<i
 // AVX512: llvm.load {{.*}} -> vector<16xf32>
 // AVX512: llvm.intr.masked.load
 // PLAIN: llvm.call @expf
-// TRACE: llvm.mlir.addressof @[[NAME:exp_[0-9]+]].name
+// TRACE: llvm.mlir.addressof @[[NAME:name.[0-9]+]]
 // TRACE: llvm.call @gcomp.launch
-// TRACE: llvm.mlir.global private constant @[[NAME]].name("[[NAME]]\00")
+// TRACE: llvm.mlir.global private constant @[[NAME]]("line {{[0-9]+:[0-9]+}} [exp_{{[0-9]+}}]\00")
 // UNPLANNED: has not been through plan-memory
 // UNSCHEDULED: has not been through schedule-kernels
 func.func @main(%x: tensor<99xf32>) -> tensor<99xf32> {

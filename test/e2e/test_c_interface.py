@@ -61,6 +61,14 @@ def test_info(build):
     }
 
 
+def test_entry_numbers(build):
+    entries = ["--entry", "a-b:batch=2", "--entry", "A_B:batch=3"]
+    model = build(*MLP, *entries)
+    numbers = re.findall(r"#define (\w+)_ENTRY (\d+)", model.header.read_text())
+    assert numbers == [("MODEL_MAIN", "0"), ("MODEL_A_B", "1"), ("MODEL_A_B_2", "2")]
+    assert [entry["name"] for entry in model.info["entries"]] == ["main", "a-b", "A_B"]
+
+
 def test_names(build):
     names = ["free", "int", "0", "workspace", "a.b", "a_b", "größe", "x*/y", "/*"]
     names += ["A_B", "I", "NULL", "errno", "linux", "size_t", "gcomp_context"]

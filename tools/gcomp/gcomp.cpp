@@ -215,7 +215,9 @@ static ExitStatus execute(int argc, char **argv) {
     addCallOptions(app, call);
     addNumber(app, "--seconds", bench.seconds, 0.0, 3600.0,
               "How long to measure (1)");
-    addSwitch(app, "--profile", bench.profile, true, "Time each kernel too");
+    addSwitch(app, "--profile", bench.profile, true, "Time each layer too");
+    addText(app, "--timeline", "FILE", bench.timeline,
+            "Write one call as a trace for Perfetto");
     addSwitch(app, "--json", bench.json, true, "Print JSON");
   } else {
     app.description("Lists a model's inputs, outputs, dimensions and ops.");

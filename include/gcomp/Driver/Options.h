@@ -56,6 +56,8 @@ struct BenchOptions {
   double seconds = 1;
   bool profile = false;
   bool json = false;
+  /// Where to write the tasks of one call; empty for nowhere.
+  std::string timeline;
 };
 
 } // namespace gcomp

@@ -70,7 +70,8 @@ private:
   void emitBlock(Block &block);
   void emitOp(Operation *op);
   void emitKernel(KernelOp op);
-  Value emitLaunch(const KernelFunction &kernel, ArrayRef<Value> pointers);
+  Value emitLaunch(KernelOp op, const KernelFunction &kernel,
+                   ArrayRef<Value> pointers);
   void emitIf(IfOp op);
   void emitFor(ForOp op);
   void emitWhile(WhileOp op);
@@ -154,7 +155,7 @@ void EntryEmitter::requireSuccess(Value status, int32_t firstSite) {
           failure);
 }
 
-Value EntryEmitter::emitLaunch(const KernelFunction &kernel,
+Value EntryEmitter::emitLaunch(KernelOp op, const KernelFunction &kernel,
                                ArrayRef<Value> pointers) {
   launchArgumentCount = std::max(launchArgumentCount, std::ssize(pointers));
   for (auto [i, address] : llvm::enumerate(pointers))
@@ -162,8 +163,9 @@ Value EntryEmitter::emitLaunch(const KernelFunction &kernel,
         b, address,
         LLVM::GEPOp::create(b, pointer, pointer, launchArguments,
                             ArrayRef<LLVM::GEPArg>{static_cast<int32_t>(i)}));
-  Value name = kernel.name ? Value(LLVM::AddressOfOp::create(b, kernel.name))
-                           : Value(LLVM::ZeroOp::create(b, pointer));
+  LLVM::GlobalOp text = program.kernels.getTraceName(op, kernel);
+  Value name = text ? Value(LLVM::AddressOfOp::create(b, text))
+                    : Value(LLVM::ZeroOp::create(b, pointer));
   return LLVM::CallOp::create(
              b, program.launch,
              {function.getArgument(2),
@@ -188,7 +190,7 @@ void EntryEmitter::emitKernel(KernelOp op) {
 
   Value status;
   if (kernel.task) {
-    status = emitLaunch(kernel, arguments);
+    status = emitLaunch(op, kernel, arguments);
   } else {
     arguments.append(
         {advance(function.getArgument(1), program.layout.arenaBytes),

@@ -2,6 +2,8 @@
 
 #include "Emit/KernelTable.h"
 
+#include "gcomp/Codegen/Layers.h"
+
 using namespace mlir;
 using namespace gcomp::exec;
 
@@ -90,12 +92,23 @@ static LLVM::LLVMFuncOp createTask(ModuleOp module, LLVM::LLVMFuncOp kernel) {
   return task;
 }
 
-static LLVM::GlobalOp createName(ModuleOp module, StringRef name) {
+LLVM::GlobalOp KernelTable::getTraceName(KernelOp kernel,
+                                         const KernelFunction &code) {
+  if (!options.trace)
+    return {};
+  std::string text = nameLayers(kernel) + " [" +
+                     LLVM::LLVMFuncOp(code.task).getName().str() + "]";
+  llvm::replace(text, '\0', ' ');
+  text += '\0';
+  LLVM::GlobalOp &name = traceNames[text];
+  if (name)
+    return name;
   auto b = ImplicitLocOpBuilder::atBlockEnd(module.getLoc(), module.getBody());
-  std::string text = name.str() + '\0';
-  return LLVM::GlobalOp::create(
-      b, LLVM::LLVMArrayType::get(b.getI8Type(), text.size()), true,
-      LLVM::Linkage::Private, (name + ".name").str(), b.getStringAttr(text));
+  return name = LLVM::GlobalOp::create(
+             b, LLVM::LLVMArrayType::get(b.getI8Type(), text.size()), true,
+             LLVM::Linkage::Private,
+             "name." + std::to_string(traceNames.size()),
+             b.getStringAttr(text));
 }
 
 KernelFunction KernelTable::emit(KernelOp kernel, ArrayRef<bool> inPlace) {
@@ -136,8 +149,6 @@ KernelFunction KernelTable::emit(KernelOp kernel, ArrayRef<bool> inPlace) {
 
   if (options.trace || emitted.traits.maxTasks > 1)
     emitted.task = createTask(module, emitted.function);
-  if (options.trace)
-    emitted.name = createName(module, name);
   return emitted;
 }
 

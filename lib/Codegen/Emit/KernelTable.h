@@ -17,8 +17,6 @@ struct KernelFunction {
   mlir::LLVM::LLVMFuncOp function;
   /// The same for `gcomp.launch`; null if it is only ever called directly.
   mlir::LLVM::LLVMFuncOp task;
-  /// Its name as a string; null unless the program is traced.
-  mlir::LLVM::GlobalOp name;
   KernelTraits traits;
 };
 
@@ -32,6 +30,9 @@ public:
   /// takes no pointer for those.
   const KernelFunction &get(exec::KernelOp kernel,
                             llvm::ArrayRef<bool> inPlace);
+  /// The string that `kernel` is traced under, or null without --trace.
+  mlir::LLVM::GlobalOp getTraceName(exec::KernelOp kernel,
+                                    const KernelFunction &code);
 
 private:
   KernelFunction emit(exec::KernelOp kernel, llvm::ArrayRef<bool> inPlace);
@@ -39,6 +40,7 @@ private:
   mlir::ModuleOp module;
   CodegenOptions options;
   std::map<std::vector<uintptr_t>, KernelFunction> functions;
+  llvm::StringMap<mlir::LLVM::GlobalOp> traceNames;
 };
 
 /// Fills in the function of a kernel whose body consists of kernels.

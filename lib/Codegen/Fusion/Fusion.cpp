@@ -3,6 +3,7 @@
 #include "Fusion/FusionPlan.h"
 #include "KernelOps.h"
 
+#include "gcomp/Codegen/Layers.h"
 #include "gcomp/Codegen/Passes.h"
 #include "gcomp/Dialect/Graph/ControlOps.h"
 #include "gcomp/Dialect/Graph/GraphBuilder.h"
@@ -145,8 +146,9 @@ static void fuse(func::FuncOp function, bool viewsOnly) {
     KernelOp kernel = Outliner(plan).outline(planned);
     planned.root->replaceAllUsesWith(kernel);
     if (remarksEnabled(kernel.getContext()) && !viewsOnly)
-      remarkDone(kernel.getLoc(), "fusion", "kernel {0} gives {1}",
-                 kernel.describe(), formatType(kernel.getType()));
+      remarkDone(kernel.getLoc(), "fusion", "kernel {0} gives {1} for '{2}'",
+                 kernel.describe(), formatType(kernel.getType()),
+                 nameLayers(kernel));
   }
   function.walk<WalkOrder::PostOrder, ReverseIterator>([](Operation *op) {
     if (isa<TensorOp, ConstantOp>(op) && op->use_empty())

@@ -157,6 +157,8 @@ void Merger::merge(ArrayRef<Layer> layers) {
   Value replaced = merged;
   for (const Layer &layer : layers) {
     Operation *op = layer.front();
+    b.setLoc(b.getFusedLoc(
+        llvm::map_to_vector(layer, std::mem_fn(&Operation::getLoc))));
     SmallVector<Value> operands;
     for (auto [i, operand] : llvm::enumerate(op->getOperands()))
       operands.push_back(operand == replaced ? merged
@@ -164,11 +166,12 @@ void Merger::merge(ArrayRef<Layer> layers) {
     merged = b.apply(op->getName().stripDialect(), operands, op->getAttrs());
     replaced = op->getResult(0);
   }
-  remarkDone(b.getLoc(), "merge-products",
+  remarkDone(first->getLoc(), "merge-products",
              "{0} products of one input become one", layers.front().size());
 
   int64_t start = 0;
   for (Operation *end : layers.back()) {
+    b.setLoc(end->getLoc());
     end->getResult(0).replaceAllUsesWith(
         b.sliceAxis(merged, rankOf(merged) - 1, start, columnsOf(end)));
     start += columnsOf(end);

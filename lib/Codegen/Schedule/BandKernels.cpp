@@ -8,6 +8,7 @@
 
 #include "CostModel.h"
 
+#include "gcomp/Codegen/Layers.h"
 #include "gcomp/Codegen/Passes.h"
 #include "gcomp/Codegen/Program.h"
 #include "gcomp/Dialect/Exec/Sweep.h"
@@ -208,7 +209,8 @@ static KernelOp nest(const Chain &chain, int64_t height) {
   }
   YieldOp::create(b, last.getLoc(), last.getResult());
   remarkDone(outer.getLoc(), "band-kernels",
-             "{0} kernels take turns on {1} bands", chain.size(), bands);
+             "{0} kernels take turns on {1} bands for '{2}'", chain.size(),
+             bands, nameLayers(outer));
   return outer;
 }
 

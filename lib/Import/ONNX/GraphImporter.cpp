@@ -13,6 +13,7 @@
 #include "OpTable.h"
 #include "Weights.h"
 #include "gcomp/Support/Limits.h"
+#include "gcomp/Support/Locations.h"
 #include "gcomp/Support/Suggest.h"
 
 #include "llvm/ADT/SetVector.h"
@@ -73,7 +74,7 @@ Location GraphImporter::locate(const Node &node) const {
   return NameLoc::get(
       StringAttr::get(file.getContext(),
                       "node '" + node.name + "' (" + node.op + ")"),
-      file);
+      NameLoc::get(StringAttr::get(file.getContext(), node.name), file));
 }
 
 llvm::Expected<HostTensor> GraphImporter::load(const StoredTensor &tensor) {
@@ -140,9 +141,12 @@ void GraphImporter::callFunction(NodeBuilder &n, const Function &function) {
   scope.callAttributes = &attributes;
   for (auto [i, input] : llvm::enumerate(body.inputs))
     scope.values[input.name] = n.has(i) ? n.anyInput(i) : Value();
-  std::optional<Values> results =
-      importGraph(n, body, std::move(scope),
-                  chooseOutputs(body, [&](size_t i) { return n.wants(i); }));
+  std::optional<Values> results;
+  markCall(n, n.getLoc(), [&] {
+    results =
+        importGraph(n, body, std::move(scope),
+                    chooseOutputs(body, [&](size_t i) { return n.wants(i); }));
+  });
   if (results) {
     n.yield(*results);
     return;

@@ -203,6 +203,18 @@ static std::string qualify(const std::string &domain, const std::string &name,
          (overload.empty() ? "" : ":" + overload);
 }
 
+/// The path of the PyTorch module that a node comes from, or nothing. The
+/// exporter only numbers its nodes, and notes the modules around each in a list
+/// like `['', 'layer3', 'layer3.conv1', 'conv2d']`.
+static StringRef findModule(const proto::Node &message) {
+  for (const proto::Tensor::Entry &entry : message.metadata_props()) {
+    auto [modules, op] = StringRef(entry.value()).rsplit("', '");
+    if (entry.key() == "pkg.torch.onnx.name_scopes" && !op.empty())
+      return modules.rsplit('\'').second;
+  }
+  return {};
+}
+
 static std::vector<Node>
 readNodes(protobuf::RepeatedPtrField<proto::Node> &messages) {
   std::vector<Node> nodes;
@@ -216,6 +228,8 @@ readNodes(protobuf::RepeatedPtrField<proto::Node> &messages) {
     for (const std::string &output : node.outputs)
       if (node.name.empty())
         node.name = output;
+    if (StringRef module = findModule(message); !module.empty())
+      node.name = (module + "/" + node.name).str();
     for (proto::Attribute &entry : *message.mutable_attribute())
       node.attributes.push_back(readAttribute(entry));
   }

@@ -2,6 +2,7 @@
 
 #include "Prune.h"
 
+#include "gcomp/Support/Locations.h"
 #include "gcomp/Support/Remarks.h"
 #include "gcomp/Transforms/Functions.h"
 
@@ -70,7 +71,8 @@ void Cloner::cloneCall(Operation *call) {
   if (calls == Calls::Inline) {
     Cloner callee(builder, evaluator, *needs.callees.at(call), calls,
                   nest ? nest : call->getDiscardableAttr(nestAttr));
-    mapping.map(call->getResults(), callee.run(arguments));
+    markCall(builder, call->getLoc(),
+             [&] { mapping.map(call->getResults(), callee.run(arguments)); });
     return;
   }
   for (auto [argument, type] : llvm::zip(arguments, call->getOperandTypes()))

@@ -105,8 +105,10 @@ static Value scaleWeights(GraphBuilder &b, Operation *product,
   }
   Value scaled = b.binary(scale.op, b.reshape(w, shape),
                           b.reshape(scale.constant, factors));
-  return rebuild(b, product,
-                 {product->getOperand(0), b.reshape(scaled, shapeOf(w))});
+  Value result = rebuild(
+      b, product, {product->getOperand(0), b.reshape(scaled, shapeOf(w))});
+  result.getDefiningOp()->setLoc(product->getLoc());
+  return result;
 }
 
 Value foldIntoWeights(GraphBuilder &b, Operation *op,
