@@ -103,6 +103,17 @@ static StringSet<> findX86Features(const Triple &triple, StringRef cpu) {
   return features;
 }
 
+/// Those that the CPU has, of the features that kernels are shaped for.
+static StringSet<> findAArch64Features(const Triple &triple, StringRef cpu) {
+  std::unique_ptr<MCSubtargetInfo> info(
+      getBackend(triple).createMCSubtargetInfo(triple, cpu, ""));
+  StringSet<> features = {"neon"};
+  for (StringRef name : {"dotprod", "i8mm", "bf16"})
+    if (info->checkFeatures(("+" + name).str()))
+      features.insert(name);
+  return features;
+}
+
 namespace gcomp {
 
 Expected<Target> Target::select(StringRef triple, StringRef cpu) {
@@ -129,7 +140,7 @@ Expected<Target> Target::select(StringRef triple, StringRef cpu) {
     target.features =
         findX86Features(target.triple, native ? "" : target.getCpu());
   else
-    target.features.insert("neon");
+    target.features = findAArch64Features(target.triple, target.getCpu());
   return target;
 }
 

@@ -100,8 +100,12 @@ TEST_CASE("a CPU gets the widest instruction set that it has in full") {
   CHECK(machineOf("x86-64", "x86-64-v3") == "avx2");
   CHECK(machineOf("x86_64", "knl") == "avx2");
   CHECK(machineOf("x86_64", "x86-64-v4") == "avx512");
-  CHECK(machineOf("x86_64", "znver4") == "avx512");
-  CHECK(machineOf("arm64", "neoverse-v1") == "neon");
+  CHECK(machineOf("x86_64", "znver4") == "avx512-bf16");
+  CHECK(machineOf("x86_64", "cascadelake") == "avx512-vnni");
+  CHECK(machineOf("x86_64", "alderlake") == "avx-vnni");
+  CHECK(machineOf("arm64", "cortex-a53") == "neon");
+  CHECK(machineOf("arm64", "neoverse-n1") == "neon-dotprod");
+  CHECK(machineOf("arm64", "neoverse-v1") == "neon-bf16");
 }
 
 TEST_CASE("LLVM has the option that makes it reload constants, and it is set") {

@@ -33,9 +33,25 @@ struct Machine {
   bool hasRounding = true;
   /// There is an instruction that multiplies by a power of two.
   bool hasScale = false;
-  /// LLVM's intrinsic that multiplies two vectors of i16 and adds each pair of
-  /// products as an i32, if there is one.
+
+  // LLVM's intrinsics for narrow products, each empty if there is none.
+
+  /// Multiplies two vectors of i16, and adds each pair of products as an i32.
   llvm::StringRef pairedMultiply = {};
+  /// Adds each pair of i16 as an i32.
+  llvm::StringRef pairedSum = {};
+  /// Multiplies u8 by i8, and adds each pair of products as a saturated i16.
+  llvm::StringRef saturatingMultiply = {};
+  /// Multiplies each i8 by the sign of another.
+  llvm::StringRef applySign = {};
+  /// Adds four products of bytes to each i32.
+  llvm::StringRef byteDot = {};
+  /// Adds a 2 x 8 times an 8 x 2 matrix of i8 to four i32.
+  llvm::StringRef byteMatrices = {};
+  /// Adds two products of bf16 to each f32.
+  llvm::StringRef bf16Dot = {};
+  /// A product of bytes takes one unsigned and one signed, and not two signed.
+  bool mixesSigns = false;
 
   // Costs, on a typical core of the kind. Their unit is the slot: the time in
   // which one of many independent vector instructions issues.

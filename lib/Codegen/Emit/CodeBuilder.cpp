@@ -211,18 +211,29 @@ Value CodeBuilder::bitcast(Value x, Type to) {
   return arith::BitcastOp::create(builder, withLanes(to, lanesOf(x)), x);
 }
 
-Value CodeBuilder::intrinsic(StringRef name, Values operands) {
-  return LLVM::CallIntrinsicOp::create(builder, operands.front().getType(),
-                                       builder.getStringAttr("llvm." + name),
-                                       operands)
-      .getResult(0);
+/// The type with the bits of `x`, in lanes of `scalar`.
+static Type regrouped(Value x, Type scalar) {
+  return withLanes(scalar,
+                   CodeBuilder::lanesOf(x) *
+                       CodeBuilder::scalarTypeOf(x).getIntOrFloatBitWidth() /
+                       scalar.getIntOrFloatBitWidth());
 }
 
-Value CodeBuilder::multiplyPairs(Value x, Value y) {
+Value CodeBuilder::regroup(Value x, Type to) {
+  if (scalarTypeOf(x) == to)
+    return x;
+  return LLVM::BitcastOp::create(builder, regrouped(x, to), x);
+}
+
+Value CodeBuilder::intrinsic(StringRef name, Values operands) {
+  Type scalar = scalarTypeOf(operands.front());
+  return intrinsic(name, std::move(operands), scalar);
+}
+
+Value CodeBuilder::intrinsic(StringRef name, Values operands, Type scalar) {
   return LLVM::CallIntrinsicOp::create(
-             builder, withLanes(intType(32), lanesOf(x) / 2),
-             builder.getStringAttr("llvm." + machine.pairedMultiply),
-             ValueRange{x, y})
+             builder, regrouped(operands.front(), scalar),
+             builder.getStringAttr("llvm." + name), operands)
       .getResult(0);
 }
 

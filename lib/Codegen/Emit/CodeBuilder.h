@@ -69,11 +69,12 @@ public:
   /// side, or of the source if both are integers.
   Value convert(Value x, Type to, bool isUnsigned = false);
   Value bitcast(Value x, Type to);
+  /// The same bits, in as many lanes of `to` as they fill.
+  Value regroup(Value x, Type to);
   /// The LLVM intrinsic `name`, whose result is like its first operand.
   Value intrinsic(llvm::StringRef name, Values operands);
-  /// The products of two whole vectors of i16, each two neighbours added as
-  /// i32.
-  Value multiplyPairs(Value x, Value y);
+  /// The same, with a result of as many bits in lanes of `scalar`.
+  Value intrinsic(llvm::StringRef name, Values operands, Type scalar);
   /// The C library's function `name`, or its float variant, on each lane.
   Value callLibrary(llvm::StringRef name, Values operands);
 

@@ -100,7 +100,7 @@ private:
 static void setPanels(ContractionOp matmul, Value panels, int64_t width,
                       int64_t group = 1) {
   matmul.getRightMutable().assign(panels);
-  matmul.setPanelsAttr(PanelsAttr::get(matmul.getContext(), width, group));
+  matmul.setPanelsAttr(PanelsAttr::get(matmul.getContext(), width, group, 0));
 }
 
 /// Rows that lie far apart compete for a few sets of the cache, so a panel that

@@ -69,24 +69,62 @@ LogicalResult ViewOp::verify() {
   return success();
 }
 
+/// `matrix` gives the shape in which so many rows of the right side are stored.
+static bool blocksFit(ContractionOp op, function_ref<Shape(int64_t)> matrix) {
+  auto sizeOf = [&](Value parameter, int64_t axis) -> int64_t {
+    int64_t count =
+        rankOf(parameter) < 3 ? 0 : shapeOf(parameter).take_back(2)[axis];
+    return count > 0 && op.getK() % count == 0 ? op.getK() / count : 0;
+  };
+  bool isInteger = elementOf(op.getLeft()).isSignlessInteger(8);
+  if (op.getBlocks().size() != (isInteger ? 4 : 2) || op.getBatch() != 1 ||
+      !op.getAccumulator().isF32() ||
+      !elementOf(op.getRight()).isUnsignedInteger(8))
+    return false;
+  int64_t word = 4 * op.getStepsPerRow();
+  int64_t size = sizeOf(op.getScales(), 0);
+  if (size == 0 || size % word != 0 ||
+      shapeOf(op.getScales()) != ArrayRef(matrix(op.getK() / size)) ||
+      shapeOf(op.getZeros()) != shapeOf(op.getScales()))
+    return false;
+  if (!isInteger)
+    return true;
+  int64_t run = sizeOf(op.getLeftSums(), 1);
+  return run > 0 && run % word == 0 && size % run == 0 &&
+         elementOf(op.getLeftSums()).isSignlessInteger(32) &&
+         llvm::all_of(op.getBlocks().drop_front(2), [&](Value parameter) {
+           int64_t own = sizeOf(parameter, 1);
+           return own > 0 && own % run == 0 &&
+                  countOf(parameter) == op.getM() * (op.getK() / own);
+         });
+}
+
 LogicalResult ContractionOp::verify() {
   if (rankOf(getResult()) != 3 ||
       shapeOf(getLeft()).drop_back() != shapeOf(getResult()).drop_back())
     return emitOpError("expects a row of the result for each on the left");
   if (!isElementType(getAccumulator()) || isHalf(getAccumulator()))
     return emitOpError("cannot sum in ") << getAccumulator();
-  Shape expected = {getBatch(), getK(), getN()};
-  if (PanelsAttr panels = getPanelsAttr()) {
+  int64_t rows = getK() / getStepsPerRow();
+  PanelsAttr panels = getPanelsAttr();
+  if (panels) {
     int64_t width = panels.getWidth();
     if (width < 1 || rankOf(getRight()) != 4 || width > getPitch())
       return emitOpError("expects panels that hold their width");
-    if (getGroup() < 1 || getK() % getGroup() != 0)
+    if (getGroup() < 1 || rows % getGroup() != 0)
       return emitOpError("expects whole groups of rows in its panels");
-    expected = {getBatch(), llvm::divideCeilSigned(getN(), width), getK(),
-                getPitch()};
   }
-  if (shapeOf(getRight()) != ArrayRef(expected))
-    return emitOpError("expects a right operand of ") << formatShape(expected);
+  auto matrix = [&](int64_t height) -> Shape {
+    if (!panels)
+      return {getBatch(), height, getN()};
+    return {getBatch(), llvm::divideCeilSigned(getN(), panels.getWidth()),
+            height, getPitch()};
+  };
+  if (shapeOf(getRight()) != ArrayRef(matrix(rows)))
+    return emitOpError("expects a right operand of ")
+           << formatShape(matrix(rows));
+  if ((hasBlocks() || getNibbles()) && !blocksFit(*this, matrix))
+    return emitOpError("expects blocks that fit its operands");
   return success();
 }
 

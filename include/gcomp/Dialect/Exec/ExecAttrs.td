@@ -53,9 +53,10 @@ def Exec_PanelsAttr : Exec_Record<"Panels", "panels",
   let description = [{
     Each panel holds `width` columns, and the last what is left. The rest of a
     panel's row is zero. Each `group` of rows is interleaved, so that its elements
-    of one column lie side by side.
+    of one column lie side by side. No `i8` is further from 0 than `bound`,
+    unless that is 0.
   }];
-  let parameters = (ins "int64_t":$width, Exec_One:$group);
+  let parameters = (ins "int64_t":$width, Exec_One:$group, Exec_Zero:$bound);
 }
 
 def Exec_IndicesAttr : Exec_Record<"Indices", "indices",

@@ -40,16 +40,43 @@ def Exec_ContractionOp : Exec_Op<"matmul", [Graph_FusesAs<"Anchor">]> {
     The elements of each operand are cast to `accumulator`, and multiplied and
     summed in that type. The sums are cast to the result's type. `right` may be
     stored in `panels`.
+
+    With `blocks`, `right` holds unsigned codes. The first two are a scale and a
+    zero point for each block of k in each column, `[1, k / size, n]` or in
+    panels, and an element stands for `(code - zero) * scale`. With `nibbles`,
+    each four bytes of a column hold eight codes, the first four in their low
+    halves. If `left` is `i8`, two more follow: a scale for each of its own
+    blocks, and the `i32` sum of each run of it that lies in one block of either
+    operand, both `[1, m, k / size]`.
   }];
   let arguments = (ins 3DTensorOf<[AnyType]>:$left, AnyStaticShapeTensor:$right,
+                       Variadic<AnyStaticShapeTensor>:$blocks,
                        TypeAttr:$accumulator,
-                       OptionalAttr<Exec_PanelsAttr>:$panels);
+                       OptionalAttr<Exec_PanelsAttr>:$panels, UnitAttr:$nibbles);
+  let builders = [
+    OpBuilder<(ins "::mlir::Type":$result, "::mlir::Value":$left,
+                   "::mlir::Value":$right, "::mlir::Type":$accumulator,
+                   "PanelsAttr":$panels), [{
+      build($_builder, $_state, result, left, right, {}, accumulator, panels);
+    }]>];
   let extraClassDeclaration = [{
     int64_t getBatch() { return graph::shapeOf(getResult())[0]; }
     int64_t getM() { return graph::shapeOf(getResult())[1]; }
     int64_t getN() { return graph::shapeOf(getResult())[2]; }
     int64_t getK() { return graph::shapeOf(getLeft())[2]; }
     int64_t getGroup() { return getPanels() ? getPanels()->getGroup() : 1; }
+    /// The steps of k that one row of `right` holds.
+    int64_t getStepsPerRow() { return getNibbles() ? 2 : 1; }
+    bool hasBlocks() { return !getBlocks().empty(); }
+    bool hasLeftBlocks() { return getBlocks().size() > 2; }
+    ::mlir::Value getScales() { return getBlocks()[0]; }
+    ::mlir::Value getZeros() { return getBlocks()[1]; }
+    ::mlir::Value getLeftScales() { return getBlocks()[2]; }
+    ::mlir::Value getLeftSums() { return getBlocks()[3]; }
+    /// The steps of k in a block of `right`.
+    int64_t getBlockSize() {
+      return getK() / graph::shapeOf(getScales()).drop_back().back();
+    }
     /// The elements from one row of `right`, or of a panel, to the next.
     int64_t getPitch() { return graph::shapeOf(getRight()).back(); }
   }];
