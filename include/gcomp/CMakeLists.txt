@@ -20,5 +20,7 @@ gcomp_tablegen(GcompGenerated ${exec}/ExecOps.td ${exec}/ExecAttrs.h.inc -gen-at
 gcomp_tablegen(GcompGenerated ${exec}/ExecOps.td ${exec}/ExecAttrs.cpp.inc -gen-attrdef-defs -attrdefs-dialect=exec)
 gcomp_tablegen(GcompGenerated ${exec}/ExecOps.td ${exec}/ExecOps.h.inc -gen-op-decls)
 gcomp_tablegen(GcompGenerated ${exec}/ExecOps.td ${exec}/ExecOps.cpp.inc -gen-op-defs)
+gcomp_tablegen(GcompGenerated ${exec}/SizeOps.td ${exec}/SizeOps.h.inc -gen-op-decls)
+gcomp_tablegen(GcompGenerated ${exec}/SizeOps.td ${exec}/SizeOps.cpp.inc -gen-op-defs)
 
 gcomp_tablegen(GcompGenerated Codegen/Passes.td Codegen/Passes.h.inc -gen-pass-decls -name CodegenStage)

@@ -2,6 +2,7 @@
 
 #include "CostModel.h"
 
+#include "gcomp/Dialect/Exec/SizeOps.h"
 #include "gcomp/Dialect/Graph/ScalarClass.h"
 
 #include "gcomp/Dialect/Graph/TensorOps.h"
@@ -15,6 +16,8 @@ namespace gcomp {
 
 /// A division, a square root or a conversion.
 constexpr int64_t divisionSlots = 4;
+/// A comparison and a blend.
+constexpr int64_t maskSlots = 2;
 /// An elementary function, such as `exp`.
 constexpr int64_t functionSlots = 16;
 /// Putting one item of a sort in its place.
@@ -36,6 +39,8 @@ int64_t evenPart(int64_t total, int64_t limit) {
 }
 
 int64_t elementwiseSlots(Operation *op) {
+  if (isa<MaskOp>(op))
+    return maskSlots;
   auto elementwise = dyn_cast<ElementwiseOp>(op);
   if (!elementwise)
     return 0;

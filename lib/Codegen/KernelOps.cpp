@@ -46,8 +46,7 @@ int64_t interleavedWaysOf(ViewOp view) {
   return interleaves ? sizes.back() : 1;
 }
 
-StridedMap coordinateMap(IotaOp op) {
-  AxisSplit split(op, op.getAxis());
+StridedMap coordinateMap(const AxisSplit &split) {
   return {{split.outer, split.size, split.inner}, {0, 1, 0}};
 }
 

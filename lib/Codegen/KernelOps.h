@@ -3,7 +3,7 @@
 #ifndef GCOMP_LIB_CODEGEN_KERNELOPS_H
 #define GCOMP_LIB_CODEGEN_KERNELOPS_H
 
-#include "gcomp/Dialect/Exec/ExecOps.h"
+#include "gcomp/Dialect/Exec/SizeOps.h"
 #include "gcomp/Dialect/Graph/TensorOps.h"
 
 namespace gcomp {
@@ -26,9 +26,6 @@ int64_t broadcastRowOf(exec::ViewOp view);
 /// shuffle does, if a few shuffles of vectors can do that. Otherwise 1.
 int64_t interleavedWaysOf(exec::ViewOp view);
 
-/// From a position in the result to the element there.
-exec::StridedMap coordinateMap(graph::IotaOp op);
-
 /// For a `concat` or `pad`: a length such that each aligned run of that many
 /// elements of the result comes from one place.
 int64_t uniformRunOf(mlir::Operation *op);
@@ -44,6 +41,9 @@ struct AxisSplit {
 
   AxisSplit(mlir::Value tensor, int64_t axis);
 };
+
+/// From a position in the tensor to its index along the axis.
+exec::StridedMap coordinateMap(const AxisSplit &split);
 
 } // namespace gcomp
 

@@ -45,11 +45,12 @@ enum class Status : int16_t {
   Argument,
   Index,
   Divide,
+  Size,
   FirstAssert = 256
 };
 
-/// Within a program, Index and Divide are shifted left by this much. The bits
-/// below hold the number of the site that failed.
+/// Within a program, Index, Divide and Size are shifted left by this much. The
+/// bits below hold the number of the site that failed.
 constexpr int siteBits = 24;
 
 struct ProgramLayout {

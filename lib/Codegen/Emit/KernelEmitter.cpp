@@ -4,6 +4,8 @@
 
 #include "KernelOps.h"
 
+#include "gcomp/Dialect/Exec/SizeOps.h"
+
 #include "llvm/ADT/TypeSwitch.h"
 
 using namespace mlir;
@@ -13,7 +15,7 @@ using namespace gcomp::graph;
 namespace gcomp {
 
 std::pair<Value, Value>
-shareOfTask(CodeBuilder &b, const KernelArguments &arguments, int64_t count) {
+shareOfTask(CodeBuilder &b, const KernelArguments &arguments, Operand count) {
   Value task = b.convert(arguments.task, b.intType(64), true);
   Value tasks = b.convert(arguments.tasks, b.intType(64), true);
   auto startOf = [&](Value i) { return b.div(b.mul(i, count), tasks, true); };
@@ -57,6 +59,35 @@ void KernelEmitter::forEachUnit(int64_t count, function_ref<void(Index)> body) {
       std::max(traits.maxTasks, std::min(count, schedule.getTasks()));
   auto [begin, end] = shareOfTask(b, arguments, count);
   b.forEachIn(begin, end, count, body);
+}
+
+void KernelEmitter::forEachLive(const LiveUnits &units,
+                                function_ref<void(Index)> body) {
+  if (units.isWhole())
+    return forEachUnit(units.size(), body);
+  if (sweep) {
+    int64_t each = units.size() / sweep->steps();
+    auto [first, last] = getSteps();
+    Value begin = units.rankOf(b, b.mul(first, each));
+    return units.forEach(b, begin, units.rankOf(b, b.mul(last, each)), body);
+  }
+  Value total = units.total(b);
+  if (schedule.getTasks() < 2)
+    return units.forEach(b, b.i64(0), total, body);
+  traits.maxTasks =
+      std::max(traits.maxTasks, std::min(units.size(), schedule.getTasks()));
+  auto [begin, end] = shareOfTask(b, arguments, total);
+  units.forEach(b, begin, end, body);
+}
+
+void KernelEmitter::forEachUnit(ArrayRef<LiveUnits> axes,
+                                function_ref<void(ArrayRef<Index>)> body) {
+  Shape sizes;
+  for (const LiveUnits &axis : axes)
+    sizes.push_back(axis.size());
+  forEachLive(LiveUnits::join(axes), [&](const Index &unit) {
+    body(sizes.empty() ? SmallVector<Index>() : b.split(unit, sizes));
+  });
 }
 
 /// Runs `body` on those of the `slabs` of padding that go with this call.
@@ -148,6 +179,8 @@ void KernelEmitter::emitOwnNest(const Piece &piece) {
   Operation *anchor = kernel.getAnchor();
   TypeSwitch<Operation *>(anchor ? anchor : kernel.getRoot().getDefiningOp())
       .Case([&](ScatterOp op) { emitScatter(*this, op); })
+      .Case<ReadBlockOp, WriteBlockOp, CompactOp, SpreadOp>(
+          [&](Operation *op) { emitBlockCopy(*this, op); })
       .Case([&](CumsumOp op) { emitScan(*this, op.getX(), ScalarOp::Add); })
       .Case([&](CumprodOp op) { emitScan(*this, op.getX(), ScalarOp::Mul); })
       .Case([&](WinogradInputOp op) { emitWinogradInput(*this, op); })

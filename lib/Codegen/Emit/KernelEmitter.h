@@ -3,6 +3,7 @@
 #ifndef GCOMP_LIB_CODEGEN_EMIT_KERNELEMITTER_H
 #define GCOMP_LIB_CODEGEN_EMIT_KERNELEMITTER_H
 
+#include "Emit/LiveUnits.h"
 #include "Emit/TensorReader.h"
 
 #include "gcomp/Dialect/Exec/Sweep.h"
@@ -29,7 +30,8 @@ struct KernelTraits {
 
 /// The range of `count` units of work that belongs to this task.
 std::pair<mlir::Value, mlir::Value>
-shareOfTask(CodeBuilder &b, const KernelArguments &arguments, int64_t count);
+shareOfTask(CodeBuilder &b, const KernelArguments &arguments,
+            graph::Operand count);
 
 /// Fills in a kernel's function, with the loop nests of its schedule, and
 /// holds what those loop nests share.
@@ -44,6 +46,9 @@ public:
   /// Runs `body` on this task's share of `count` independent units of work.
   /// What a unit computes never depends on the number of tasks.
   void forEachUnit(int64_t count, llvm::function_ref<void(Index)> body);
+  /// The same for a grid of units, of which the tasks share only the live.
+  void forEachUnit(llvm::ArrayRef<LiveUnits> axes,
+                   llvm::function_ref<void(llvm::ArrayRef<Index>)> body);
   void write(const Piece &piece, const Index &index, mlir::Value elements);
   /// Takes elements of the op that the kernel is built around through the
   /// epilogue, and writes them.
@@ -72,6 +77,8 @@ public:
 private:
   void emitNest(const Piece &piece, mlir::Attribute nest);
   void emitOwnNest(const Piece &piece);
+  void forEachLive(const LiveUnits &units,
+                   llvm::function_ref<void(Index)> body);
   void forEachSlab(const exec::StridedMap &slabs,
                    llvm::function_ref<void(Index)> body);
   void emitPadding(graph::PadOp pad);
@@ -98,6 +105,7 @@ void emitSort(KernelEmitter &kernel, exec::SortAttr nest);
 void emitWinogradInput(KernelEmitter &kernel, exec::WinogradInputOp op);
 void emitWinogradOutput(KernelEmitter &kernel, const Piece &piece,
                         exec::WinogradOutputOp op);
+void emitBlockCopy(KernelEmitter &kernel, mlir::Operation *op);
 void emitScatter(KernelEmitter &kernel, graph::ScatterOp op);
 void emitScan(KernelEmitter &kernel, mlir::Value source,
               graph::ScalarOp combiner);

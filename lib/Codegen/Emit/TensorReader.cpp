@@ -3,6 +3,7 @@
 #include "Emit/TensorReader.h"
 
 #include "Emit/Conversions.h"
+#include "Emit/LiveUnits.h"
 #include "KernelOps.h"
 #include "Lower/Rewriting.h"
 
@@ -64,6 +65,7 @@ Value TensorReader::tryCompute(Operation *op, const Index &index) {
                           index, starts.at(op));
       })
       .Case([&](ElementwiseOp op) { return readElementwise(op, index); })
+      .Case([&](MaskOp op) { return readMask(op, index); })
       .Case([&](IotaOp op) { return readIota(op, index); })
       .Case([&](GatherOp op) { return readGather(op, index); })
       .Case([&](ConcatOp op) { return readConcat(op, index); })
@@ -137,8 +139,34 @@ Value TensorReader::readInterleaved(ViewOp view, const Index &index) {
   return parts.front();
 }
 
+Value TensorReader::readMask(MaskOp op, const Index &index) {
+  Value elements = read(op.getX(), index);
+  if (!op.getFill())
+    return elements;
+  Value count = read(op.getCount(), 0);
+  AxisSplit split(op, op.getAxis());
+  std::optional<Index> coordinate = b.tryApply(coordinateMap(split), index);
+  Value isLive;
+  if (coordinate && coordinate->laneStride() == 1) {
+    // Narrow numbers compare in one register, and give a mask that fits f32.
+    int64_t lanes = index.lanes();
+    Value left = b.sub(clampCount(b, count, split.size),
+                       b.valueOf(coordinate->atLane(0)));
+    isLive = b.lt(b.convert(b.valueOf(Index::ramp(lanes)), b.intType(32)),
+                  b.convert(clampCount(b, left, lanes), b.intType(32)));
+  } else {
+    isLive = b.lt(coordinate ? b.valueOf(*coordinate)
+                             : b.rem(b.div(b.valueOf(index), split.inner, true),
+                                     split.size, true),
+                  count);
+  }
+  return b.select(b.splat(isLive, index.lanes()), elements,
+                  read(op.getFill(), 0));
+}
+
 Value TensorReader::readIota(IotaOp op, const Index &index) {
-  std::optional<Index> coordinate = b.tryApply(coordinateMap(op), index);
+  std::optional<Index> coordinate =
+      b.tryApply(coordinateMap({op, op.getAxis()}), index);
   return coordinate ? b.valueOf(*coordinate) : Value();
 }
 

@@ -6,7 +6,7 @@
 #include "Emit/LoopBuilder.h"
 #include "Emit/ScalarOps.h"
 
-#include "gcomp/Dialect/Exec/ExecOps.h"
+#include "gcomp/Dialect/Exec/SizeOps.h"
 
 namespace gcomp {
 
@@ -72,6 +72,7 @@ private:
   Value readMapped(Value source, const exec::StridedMap &map,
                    const Index &index, const Index &shift = 0);
   Value readInterleaved(exec::ViewOp view, const Index &index);
+  Value readMask(exec::MaskOp op, const Index &index);
   Value readIota(graph::IotaOp op, const Index &index);
   Value readGather(graph::GatherOp op, const Index &index);
   Value readConcat(graph::ConcatOp op, const Index &index);

@@ -46,6 +46,15 @@ static void broadcastStoredSplats(func::FuncOp function) {
   });
 }
 
+/// The caller's buffer for a `compact` ends with its elements, so it can be
+/// neither copied whole nor read by a kernel.
+static void separateReturnedCompacts(func::FuncOp function) {
+  for (OpOperand &result : function.front().back().getOpOperands())
+    if (auto op = result.get().getDefiningOp<CompactOp>();
+        op && !op->hasOneUse())
+      result.set(OpBuilder(op).clone(*op)->getResult(0));
+}
+
 namespace {
 /// Copies the expression beneath a root into the body of a new kernel.
 class Outliner {
@@ -107,7 +116,8 @@ static SmallVector<int64_t> findReusableInputs(Block &body, Value root,
   };
   for (Operation &op : llvm::reverse(body)) {
     auto view = dyn_cast<ViewOp>(op);
-    bool keepsOrder = isa<ElementwiseOp>(op) || (view && view.isReshape());
+    bool keepsOrder =
+        isa<ElementwiseOp, MaskOp>(op) || (view && view.isReshape());
     // A row is reduced whole before any of it is written.
     bool reducesRow = row && rowLengthOf(&op) == row &&
                       countOf(op.getOperand(0)) == countOf(root) &&
@@ -141,6 +151,7 @@ KernelOp Outliner::outline(const FusionPlan::Kernel &planned) {
 
 static void fuse(func::FuncOp function, bool viewsOnly) {
   broadcastStoredSplats(function);
+  separateReturnedCompacts(function);
   FusionPlan plan = planFusion(function, viewsOnly);
   for (const FusionPlan::Kernel &planned : llvm::reverse(plan.kernels)) {
     KernelOp kernel = Outliner(plan).outline(planned);

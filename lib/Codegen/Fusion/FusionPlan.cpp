@@ -356,6 +356,10 @@ void Planner::readOperands(Operation *op, Frame *frame) {
   case FusionKind::Store:
     if (frame->kind == Frame::PerRow && countOf(op->getResult(0)) > 1)
       group.row = frame->row;
+    if (isa<MaskOp>(op)) {
+      read(operands.drop_front(), derive(frame, Frame::Memory));
+      operands = operands.take_front();
+    }
     return read(operands, frame);
   case FusionKind::Lookup:
     return readLookupOperands(op, frame);

@@ -94,7 +94,7 @@ static Value expandConcat(GraphBuilder &b, ConcatOp op) {
 static Value expandEmptyOperand(GraphBuilder &b, Operation *op) {
   Value result = op->getResult(0);
   return TypeSwitch<Operation *, Value>(op)
-      .Case<MatmulOp, ConvOp, SumPoolOp>(
+      .Case<MatmulOp, ConvOp, SumPoolOp, exec::ReadBlockOp>(
           [&](Operation *) { return b.splatLike(result, 0); })
       .Case([&](MaxPoolOp) {
         return b.broadcast(
@@ -104,7 +104,7 @@ static Value expandEmptyOperand(GraphBuilder &b, Operation *op) {
       .Case([&](PadOp pad) {
         return b.broadcast(pad.getValue(), shapeOf(result));
       })
-      .Case<ScatterOp, DynamicUpdateSliceOp>(
+      .Case<ScatterOp, DynamicUpdateSliceOp, exec::WriteBlockOp>(
           [&](Operation *) { return op->getOperand(0); })
       .Default(Value());
 }

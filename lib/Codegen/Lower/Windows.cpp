@@ -10,7 +10,7 @@
 
 #include "Lower/Rewriting.h"
 
-#include "gcomp/Dialect/Exec/ExecOps.h"
+#include "gcomp/Dialect/Exec/SizeOps.h"
 
 using namespace mlir;
 using namespace gcomp::graph;
@@ -23,7 +23,7 @@ constexpr int64_t stridedTapSlots = 3;
 constexpr int64_t poolPassSlots = 4;
 
 Value storeImage(GraphBuilder &b, Value image) {
-  if (!image.getDefiningOp<TransposeOp>())
+  if (!exec::stripMasks(image).getDefiningOp<TransposeOp>())
     return image;
   return exec::CopyOp::create(b, image.getType(), image);
 }

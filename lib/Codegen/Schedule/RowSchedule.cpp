@@ -99,6 +99,10 @@ void RowPlanner::visit(Value value, RowPass &pass) {
     }
     return;
   }
+  if (auto mask = dyn_cast<MaskOp>(op)) {
+    pass.slots += elementwiseSlots(op);
+    return visit(mask.getX(), pass);
+  }
   pass.slots += isa<ElementwiseOp>(op) ? elementwiseSlots(op) : maxLightSlots;
   if (isa<ElementwiseOp>(op))
     for (Value operand : op->getOperands())

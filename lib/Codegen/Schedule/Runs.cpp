@@ -55,7 +55,13 @@ static int64_t evenRunOf(Value tensor, DenseMap<Value, int64_t> &runs) {
             return mapped(data,
                           StridedMap::block(shapeOf(data), {}, shapeOf(op)));
           })
-          .Case([&](IotaOp op) { return coordinateMap(op).innerSize(); })
+          .Case([&](IotaOp op) {
+            return coordinateMap({op, op.getAxis()}).innerSize();
+          })
+          .Case([&](MaskOp op) {
+            return common(op.getX(),
+                          coordinateMap({op, op.getAxis()}).innerSize());
+          })
           .Case([&](GatherOp op) {
             int64_t inner = AxisSplit(op.getData(), op.getAxis()).inner;
             if (inner > 1)

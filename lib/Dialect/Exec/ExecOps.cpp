@@ -2,6 +2,8 @@
 
 #include "gcomp/Dialect/Exec/ExecOps.h"
 
+#include "gcomp/Dialect/Exec/SizeOps.h"
+
 #include "mlir/IR/DialectImplementation.h"
 #include "llvm/ADT/SetVector.h"
 #include "llvm/ADT/StringExtras.h"
@@ -55,6 +57,10 @@ void ExecDialect::initialize() {
   addOperations<
 #define GET_OP_LIST
 #include "gcomp/Dialect/Exec/ExecOps.cpp.inc"
+      >();
+  addOperations<
+#define GET_OP_LIST
+#include "gcomp/Dialect/Exec/SizeOps.cpp.inc"
       >();
 }
 

@@ -2,6 +2,8 @@
 
 #include "gcomp/Dialect/Exec/Sweep.h"
 
+#include "gcomp/Dialect/Exec/SizeOps.h"
+
 #include "llvm/ADT/TypeSwitch.h"
 
 using namespace mlir;
@@ -97,7 +99,8 @@ void RowTracer::readOperands(Operation *op) {
   bool isEven = own && own == evenRows(result);
   auto view = dyn_cast<ViewOp>(op);
   for (Value operand : op->getOperands()) {
-    if (isa<ElementwiseOp>(op) || (view && view.isReshape()))
+    if (isa<ElementwiseOp>(op) || (view && view.isReshape()) ||
+        (isa<MaskOp>(op) && operand == op->getOperand(0)))
       read(operand, own);
     else if (isEven && view)
       read(operand, cutIntoRows(view.getMap(), own->span));

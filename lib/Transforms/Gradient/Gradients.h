@@ -23,6 +23,8 @@ bool differentiateReduction(Adjoints &adjoints, mlir::Operation *op,
 bool differentiateProduct(Adjoints &adjoints, mlir::Operation *op,
                           mlir::Value g);
 bool differentiatePool(Adjoints &adjoints, mlir::Operation *op, mlir::Value g);
+bool differentiateSizeOp(Adjoints &adjoints, mlir::Operation *op,
+                         mlir::Value g);
 
 /// Marks the roots in `scope` that finish a norm, whose slope at 0 is 0. The
 /// mark lasts where a loop comes between a root and what it is the root of.

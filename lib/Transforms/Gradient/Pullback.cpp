@@ -144,7 +144,8 @@ LogicalResult Backward::visit(Adjoints &adjoints, Operation *op) {
     return success();
   for (auto *rule :
        {differentiateElementwise, differentiateMovement, differentiateIndexing,
-        differentiateReduction, differentiateProduct, differentiatePool})
+        differentiateReduction, differentiateProduct, differentiatePool,
+        differentiateSizeOp})
     if (rule(adjoints, op, g))
       return success();
   InFlightDiagnostic error = emitError(op->getLoc())

@@ -10,6 +10,7 @@
 #include "Layout.h"
 #include "Rules.h"
 
+#include "gcomp/Dialect/Exec/SizeOps.h"
 #include "gcomp/Dialect/Graph/TensorOps.h"
 #include "gcomp/Transforms/Passes.h"
 
@@ -17,6 +18,7 @@
 #include "llvm/ADT/TypeSwitch.h"
 
 using namespace mlir;
+using namespace gcomp::exec;
 using namespace gcomp::graph;
 
 namespace gcomp {
@@ -38,8 +40,8 @@ static std::optional<Window> windowOf(Operation *op) {
 static bool canPermute(Operation *op) {
   return isa<ElementwiseOp, ReduceOp, ReshapeOp, TransposeOp, BroadcastOp,
              SliceOp, PadOp, ConcatOp, GatherOp, ScatterOp, DynamicSliceOp,
-             DynamicUpdateSliceOp, SoftmaxOp, CumsumOp, CumprodOp, ArgsortOp>(
-             op) &&
+             DynamicUpdateSliceOp, SoftmaxOp, CumsumOp, CumprodOp, ArgsortOp,
+             MaskOp, ReadBlockOp, WriteBlockOp>(op) &&
          countOf(op->getResult(0)) != 0 &&
          llvm::all_of(op->getOperands(),
                       [](Value operand) { return countOf(operand) != 0; });
@@ -64,7 +66,8 @@ static Shape findWholeAxes(Operation *op) {
   Shape axes;
   if (isa<ElementwiseOp, ReduceOp, BroadcastOp>(op))
     return axes;
-  if (!isa<SliceOp, PadOp, DynamicSliceOp, DynamicUpdateSliceOp>(op))
+  if (!isa<SliceOp, PadOp, DynamicSliceOp, DynamicUpdateSliceOp, ReadBlockOp,
+           WriteBlockOp>(op))
     return {axisOf(op)};
   auto slice = dyn_cast<SliceOp>(op);
   Shape steps = valuesOr(slice ? slice.getSteps() : std::nullopt, rank, 1);
@@ -218,6 +221,19 @@ Value Assignment::rebuildInFrame(GraphBuilder &b, Operation *op,
       .Case([&](DynamicUpdateSliceOp op) {
         return b.dynamicUpdateSlice(x, enter(op.getUpdate()),
                                     arrangeStarts(op.getStarts()));
+      })
+      .Case([&](MaskOp op) {
+        return MaskOp::create(b, x, op.getCount(), op.getFill(), axis());
+      })
+      .Case([&](ReadBlockOp op) {
+        return ReadBlockOp::create(b, x, arrangeStarts(op.getStarts()),
+                                   arrangeStarts(op.getCounts()),
+                                   resultShape());
+      })
+      .Case([&](WriteBlockOp op) {
+        return WriteBlockOp::create(b, x, enter(op.getUpdate()),
+                                    arrangeStarts(op.getStarts()),
+                                    arrangeStarts(op.getCounts()));
       })
       .Default([&](Operation *op) {
         NamedAttrList attributes(op->getAttrs());

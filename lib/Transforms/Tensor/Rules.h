@@ -15,6 +15,7 @@ namespace gcomp {
 
 mlir::Value simplifyElementwise(graph::GraphBuilder &b, mlir::Operation *op);
 mlir::Value simplifyMovement(graph::GraphBuilder &b, mlir::Operation *op);
+mlir::Value simplifySizeOp(graph::GraphBuilder &b, mlir::Operation *op);
 /// Moves a constant scale or shift towards the product that it follows.
 mlir::Value foldIntoWeights(graph::GraphBuilder &b, mlir::Operation *op,
                             const ConstantFolder &constants);

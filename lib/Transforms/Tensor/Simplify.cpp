@@ -127,6 +127,8 @@ Value Sweep::rewrite(GraphBuilder &b, Operation *op) {
   if (!value)
     value = simplifyMovement(b, op);
   if (!value)
+    value = simplifySizeOp(b, op);
+  if (!value)
     value = foldIntoWeights(b, op, constants);
   return value;
 }
