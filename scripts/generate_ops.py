@@ -29,6 +29,8 @@ ELEMENTS = ["f16", "bf16", "f32", "f64", "bool"] + [
 KINDS: dict[str, tuple[str, str, dict[str, Any]]] = {
     "IntegerAttr": ("Int", "integer", {"type": "integer"}),
     "DenseI64ArrayAttr": ("Ints", "integers", {"$ref": "#/$defs/integers"}),
+    "SizesAttr": ("Size", "size", {"type": ["integer", "string"]}),
+    "Attribute": ("Sizes", "sizes", {"$ref": "#/$defs/shape"}),
     "BoolAttr": ("Bool", "boolean", {"type": "boolean"}),
     "StringAttr": ("String", "string", {"type": "string"}),
     "TypeAttr": ("Element", "element type", {"enum": ELEMENTS}),
@@ -58,7 +60,7 @@ class Op:
 
 
 def read_attribute(name: str, record: dict[str, Any]) -> Attribute:
-    storage = record["storageType"].strip().removeprefix("::mlir::")
+    storage = record["storageType"].strip().rpartition("::")[2]
     if storage not in KINDS:
         sys.exit(f"the attribute '{name}' is a {storage}, which has no JSON form")
     default = record["defaultValue"] or None
@@ -158,7 +160,7 @@ def op_schema(op: Op) -> dict[str, Any]:
         sources = [["type", "value"], ["type", "base64"], ["file"]]
         return closed_object([], **keys) | {"oneOf": [{"required": s} for s in sources]}
     for a in op.attributes:
-        keys[a.name] = reference("shape") if a.name == "shape" else KINDS[a.storage][2]
+        keys[a.name] = KINDS[a.storage][2]
         required += [a.name] if a.required else []
     return closed_object(required, **keys)
 

@@ -5,6 +5,8 @@ gcomp_tablegen(GcompGenerated ${graph}/GraphBase.td ${graph}/GraphEnums.h.inc -g
 gcomp_tablegen(GcompGenerated ${graph}/GraphBase.td ${graph}/GraphEnums.cpp.inc -gen-enum-defs)
 gcomp_tablegen(GcompGenerated ${graph}/GraphBase.td ${graph}/GraphInterfaces.h.inc -gen-op-interface-decls)
 gcomp_tablegen(GcompGenerated ${graph}/GraphBase.td ${graph}/GraphInterfaces.cpp.inc -gen-op-interface-defs)
+gcomp_tablegen(GcompGenerated ${graph}/GraphBase.td ${graph}/GraphAttrs.h.inc -gen-attrdef-decls)
+gcomp_tablegen(GcompGenerated ${graph}/GraphBase.td ${graph}/GraphAttrs.cpp.inc -gen-attrdef-defs)
 foreach(family ${graph}/ElementwiseOps ${graph}/TensorOps ${graph}/ControlOps
                ${graph}/TreeOps)
   gcomp_tablegen(GcompGenerated ${family}.td ${family}.h.inc -gen-op-decls)

@@ -87,6 +87,7 @@ Error Compilation::import(bool keepNames) {
   LoadOptions load;
   load.dims = options.dims;
   load.shapes = options.shapes;
+  load.bounds = options.bounds;
   load.constants = options.constants;
   load.outputs = options.outputs;
   load.entries = options.entries;

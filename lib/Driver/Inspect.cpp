@@ -178,7 +178,8 @@ static bool changesSignature(const CompileOptions &options) {
   return !(options.dims.empty() && options.shapes.empty() &&
            options.constants.empty() && options.outputs.empty() &&
            options.entries.empty() && options.states.empty() &&
-           options.grads.empty() && options.jacobians.empty());
+           options.grads.empty() && options.jacobians.empty() &&
+           options.bounds.empty());
 }
 
 /// Fails only if flags ask for the entries, and the model does not import.

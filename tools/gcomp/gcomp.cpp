@@ -69,9 +69,12 @@ static void addCompileOptions(CLI::App &app, CompileOptions &options,
       ->required();
 
   app.option_defaults()->group("Inputs and outputs (each may be repeated)");
-  addList(app, "--dim", "NAME=N", options.dims, "Fix a named dimension");
+  addList(app, "--dim", "NAME=N[..N]", options.dims,
+          "Fix a named dimension, or give it a range");
   addList(app, "--shape", "IN=N,N...", options.shapes,
-          "Fix the whole shape of an input");
+          "The same for each axis of an input");
+  addList(app, "--bound", "[VALUE=]N", options.bounds,
+          "Limit a size that follows from data");
   addList(app, "--const", "IN=FILE.npy", options.constants,
           "Make an input a constant");
   addList(app, "--output", "NAME", options.outputs,

@@ -16,7 +16,7 @@ struct CompileOptions {
   std::string input;
   bool allowOutsideWeights = false;
   std::vector<std::string> dims, shapes, constants, outputs, entries, states,
-      grads, jacobians;
+      grads, jacobians, bounds;
   bool training = false;
 
   std::string name, target, cpu;

@@ -21,9 +21,9 @@ namespace gcomp {
 
 struct LoadOptions {
   /// One string for each use of --dim, --shape, --const, --output, --entry,
-  /// --state, --grad and --jacobian, as it was typed.
+  /// --state, --grad, --jacobian and --bound, as it was typed.
   std::vector<std::string> dims, shapes, constants, outputs, entries, states,
-      grads, jacobians;
+      grads, jacobians, bounds;
   bool training = false;
   /// Appends one named result for each request to an entry made from `main`,
   /// or reports an error. Needed only with `grads` or `jacobians`.

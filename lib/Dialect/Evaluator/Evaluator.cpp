@@ -28,9 +28,10 @@ bool canAfford(RankedTensorType type, Tensors operands) {
   return type.getNumElements() <= stored + maxGrowth;
 }
 
-/// Whether `op` is one of the graph dialect's tensor ops.
+/// Whether `op` is one of the graph dialect's tensor ops, with fixed sizes.
 static bool isComputable(Operation *op) {
-  return isa<TensorOp>(op) && isa<GraphDialect>(op->getDialect());
+  return isa<TensorOp>(op) && isa<GraphDialect>(op->getDialect()) &&
+         getVaryingAttributes(op).empty();
 }
 
 std::optional<HostTensor> evaluateOp(Operation *op,

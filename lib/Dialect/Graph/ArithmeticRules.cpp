@@ -15,8 +15,8 @@ LogicalResult inferReduction(const ShapeRule &rule, ScalarOp combiner, Value x,
       (axes && failed(rule.checkAxes(*axes, x))))
     return failure();
   SmallVector<int64_t> reduced = resolveAxes(axes, rankOf(x));
-  Shape shape;
-  for (auto [axis, size] : llvm::enumerate(shapeOf(x))) {
+  Sizes shape;
+  for (auto [axis, size] : llvm::enumerate(sizesOf(x))) {
     if (!llvm::is_contained(reduced, static_cast<int64_t>(axis)))
       shape.push_back(size);
     else if (keepdims)
@@ -29,7 +29,7 @@ static LogicalResult inferAlongAxis(const ShapeRule &rule, ScalarOp domain,
                                     Value x, int64_t axis) {
   if (failed(rule.checkDomain(domain, x)) || failed(rule.checkAxis(axis, x)))
     return failure();
-  return rule.yield(shapeOf(x), elementOf(x));
+  return rule.yield(sizesOf(x), elementOf(x));
 }
 
 GCOMP_SHAPE_RULE(SoftmaxOp) {
@@ -48,27 +48,28 @@ GCOMP_SHAPE_RULE(ArgsortOp) {
   Value x = op.getX();
   if (failed(rule.checkAxis(op.getAxis(), x)))
     return failure();
-  return rule.yield(shapeOf(x), IntegerType::get(x.getContext(), 64));
+  return rule.yield(sizesOf(x), IntegerType::get(x.getContext(), 64));
 }
 
 GCOMP_SHAPE_RULE(MatmulOp) {
   if (failed(rule.checkSameElement(op.getA(), op.getB())) ||
       failed(rule.checkDomain(ScalarOp::Mul, op.getA())))
     return failure();
-  ArrayRef<int64_t> a = shapeOf(op.getA());
-  ArrayRef<int64_t> b = shapeOf(op.getB());
+  Sizes a = sizesOf(op.getA());
+  Sizes b = sizesOf(op.getB());
   auto reject = [&](StringRef expected) {
     return rule.fail("expects ", expected, ", found ", describe(op.getA()),
                      " and ", describe(op.getB()));
   };
   if (a.empty() || b.empty())
     return reject("vectors or matrices");
-  ArrayRef<int64_t> matrixA = a.take_back(2);
-  ArrayRef<int64_t> matrixB = b.take_back(2);
-  if (matrixA.back() != matrixB.front())
+  ArrayRef<Size> matrixA = ArrayRef(a).take_back(2);
+  ArrayRef<Size> matrixB = ArrayRef(b).take_back(2);
+  if (!matrixA.back().mayEqual(matrixB.front()))
     return reject("as many columns on the left as rows on the right");
-  std::optional<Shape> shape =
-      broadcastShapes(a.drop_back(matrixA.size()), b.drop_back(matrixB.size()));
+  std::optional<Sizes> shape =
+      broadcastSizes(ArrayRef(a).drop_back(matrixA.size()),
+                     ArrayRef(b).drop_back(matrixB.size()));
   if (!shape)
     return reject("batch sizes that broadcast");
   llvm::append_range(*shape, matrixA.drop_back());
@@ -97,7 +98,7 @@ Window MaxPoolOp::getGeometry() { return readWindow(*this, getWindow()); }
 Window SumPoolOp::getGeometry() { return readWindow(*this, getWindow()); }
 
 /// The shape of `x` with the spatial sizes that sliding `window` gives.
-static FailureOr<Shape> slide(const ShapeRule &rule, Value x,
+static FailureOr<Sizes> slide(const ShapeRule &rule, Value x,
                               const Window &window, bool transposed) {
   int64_t rank = rankOf(x) - 2;
   if (rank < 1)
@@ -112,22 +113,22 @@ static FailureOr<Shape> slide(const ShapeRule &rule, Value x,
       failed(rule.checkList("high", window.high, rank, lowestPad)))
     return failure();
 
-  Shape shape(shapeOf(x));
+  Sizes shape = sizesOf(x);
   for (int64_t i = 0; i < rank; ++i) {
-    int64_t &size = shape[window.spatialAxis(i)];
+    Size &size = shape[window.spatialAxis(i)];
     if (!isValidShape({window.sizes[i], window.dilations[i]}) ||
-        !isValidShape({size, window.strides[i]}))
+        !isValidShape({size.highest(), window.strides[i]}))
       return rule.fail("has a stride or dilation past the size limit");
     int64_t padding = window.low[i] + window.high[i];
     if (transposed) {
       size = (size - 1) * window.strides[i] + window.span(i) - padding;
       continue;
     }
-    if (size + padding < window.span(i))
+    if (size.highest() + padding < window.span(i))
       return rule.fail("has a window that spans ", window.span(i),
                        " along spatial axis ", i, ", where ", describe(x),
-                       " has ", size + padding, " with its padding");
-    size = (size + padding - window.span(i)) / window.strides[i] + 1;
+                       " has ", (size + padding).str(), " with its padding");
+    size = (size + padding - window.span(i)).floorDiv(window.strides[i]) + 1;
   }
   return shape;
 }
@@ -143,8 +144,10 @@ static LogicalResult inferConv(const ShapeRule &rule, Adaptor &op,
   if (rankOf(w) != rankOf(x) || rankOf(x) < 3)
     return rule.fail("expects x and w of one rank, at least 3, found ",
                      describe(x), " and ", describe(w));
+  if (isVarying(w.getType()))
+    return rule.fail("expects a filter of fixed size, found ", describe(w));
   Window window = readWindow(op, shapeOf(w).drop_front(2));
-  FailureOr<Shape> shape = slide(rule, x, window, transposed);
+  FailureOr<Sizes> shape = slide(rule, x, window, transposed);
   if (failed(shape))
     return failure();
 
@@ -154,8 +157,8 @@ static LogicalResult inferConv(const ShapeRule &rule, Adaptor &op,
     return rule.fail("cannot split the filter ", describe(w), " into ", groups,
                      " groups");
   int64_t grouped = shapeOf(w)[1] * groups;
-  int64_t &channels = (*shape)[window.channelAxis()];
-  if (channels != (transposed ? whole : grouped))
+  Size &channels = (*shape)[window.channelAxis()];
+  if (!channels.mayEqual(transposed ? whole : grouped))
     return rule.fail("expects ", transposed ? whole : grouped,
                      " channels for the filter ", describe(w), ", found ",
                      describe(x));
@@ -169,7 +172,7 @@ GCOMP_SHAPE_RULE(ConvTransposeOp) { return inferConv(rule, op, true); }
 template <typename Adaptor>
 static LogicalResult inferPool(const ShapeRule &rule, Adaptor &op,
                                ScalarOp combiner) {
-  FailureOr<Shape> shape =
+  FailureOr<Sizes> shape =
       slide(rule, op.getX(), readWindow(op, op.getWindow()), false);
   if (failed(shape) || failed(rule.checkDomain(combiner, op.getX())))
     return failure();

@@ -47,13 +47,13 @@ LogicalResult inferElementwise(const ShapeRule &rule, ScalarOp op,
       (to && failed(checkConversion(rule, op, data.front(), to))))
     return failure();
 
-  Shape shape;
+  Sizes shape;
   for (Value operand : operands) {
-    std::optional<Shape> joined = broadcastShapes(shape, shapeOf(operand));
+    std::optional<Sizes> joined = broadcastSizes(shape, sizesOf(operand));
     if (!joined)
       return rule.fail("expects shapes that broadcast, found ",
-                       formatShape(shape), " and ",
-                       formatShape(shapeOf(operand)));
+                       formatSizes(shape), " and ",
+                       formatSizes(sizesOf(operand)));
     shape = *joined;
   }
   Type element = to ? to : elementOf(data.front());

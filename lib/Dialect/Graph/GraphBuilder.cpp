@@ -49,6 +49,10 @@ NamedAttribute GraphBuilder::attribute(StringRef name, int64_t value) {
   return getNamedAttr(name, getI64IntegerAttr(value));
 }
 
+NamedAttribute GraphBuilder::sizeList(StringRef name, const SizeList &sizes) {
+  return getNamedAttr(name, getSizeList(getContext(), sizes));
+}
+
 NamedAttribute GraphBuilder::flag(StringRef name, bool value) {
   return getNamedAttr(name, getBoolAttr(value));
 }
@@ -57,26 +61,44 @@ Value GraphBuilder::constant(const HostTensor &data) {
   return ConstantOp::create(*this, data.toAttribute());
 }
 
-Value GraphBuilder::splat(Type element, Ints shape, double value) {
-  if (!isValidShape(shape))
-    return broadcast(scalar(element, value), shape); // Reports the shape.
+Value GraphBuilder::splat(Type element, const SizeList &shape, double value) {
+  Shape bounds = boundsOf(shape);
+  // The broadcast also reports a shape that is not valid.
+  if (isVarying(shape) || !isValidShape(bounds))
+    return broadcast(scalar(element, value), shape);
   return constant(
-      HostTensor::splat(RankedTensorType::get(shape, element), value));
+      HostTensor::splat(RankedTensorType::get(bounds, element), value));
 }
 
-Value GraphBuilder::index(int64_t value) {
-  return constant(
-      HostTensor::ofInts(RankedTensorType::get({}, getI64Type()), value));
+Value GraphBuilder::index(const Size &value) {
+  if (!value.isValid()) {
+    if (!std::exchange(hasFailed, true))
+      emitError("computes a size that is too large or too long");
+    return index(0);
+  }
+  if (!value.isFixed())
+    return SizeOp::create(*this, value);
+  return constant(HostTensor::ofInts(RankedTensorType::get({}, getI64Type()),
+                                     value.highest()));
 }
 
-Value GraphBuilder::indices(Ints values) {
+Value GraphBuilder::indices(const SizeList &values) {
+  if (isVarying(values)) {
+    auto asList = [&](const Size &size) { return reshape(index(size), 1); };
+    return concat(llvm::map_to_vector(values, asList), 0);
+  }
   return constant(HostTensor::ofInts(
-      RankedTensorType::get({std::ssize(values)}, getI64Type()), values));
+      RankedTensorType::get({std::ssize(values)}, getI64Type()),
+      boundsOf(values)));
 }
 
-Value GraphBuilder::iota(Ints shape, int64_t axis) {
-  return apply("iota", {},
-               {attribute("shape", shape), attribute("axis", axis)});
+void GraphBuilder::defineSize(Value count, const Size &size) {
+  if (!hasFailed)
+    hasFailed = mlir::failed(DefineSizeOp::create(*this, count, size).verify());
+}
+
+Value GraphBuilder::iota(const SizeList &shape, int64_t axis) {
+  return apply("iota", {}, {sizeList("shape", shape), attribute("axis", axis)});
 }
 
 Value GraphBuilder::materialize(Operand operand, Value beside) {
@@ -108,10 +130,10 @@ Value GraphBuilder::cast(Value x, Type to) {
   return apply("cast", x, getNamedAttr("to", TypeAttr::get(to)));
 }
 
-Value GraphBuilder::reshape(Value x, Ints shape) {
-  if (shapeOf(x) == shape)
+Value GraphBuilder::reshape(Value x, const SizeList &shape) {
+  if (sizesOf(x) == shape)
     return x;
-  return apply("reshape", x, attribute("shape", shape));
+  return apply("reshape", x, sizeList("shape", shape));
 }
 
 Value GraphBuilder::transpose(Value x, Ints perm) {
@@ -120,28 +142,30 @@ Value GraphBuilder::transpose(Value x, Ints perm) {
   return apply("transpose", x, attribute("perm", perm));
 }
 
-Value GraphBuilder::broadcast(Value x, Ints shape) {
-  if (shapeOf(x) == shape)
+Value GraphBuilder::broadcast(Value x, const SizeList &shape) {
+  if (sizesOf(x) == shape)
     return x;
-  return apply("broadcast", x, attribute("shape", shape));
+  return apply("broadcast", x, sizeList("shape", shape));
 }
 
-static bool allAre(ArrayRef<int64_t> values, int64_t value) {
+template <typename List>
+static bool allAre(const List &values, int64_t value) {
   return llvm::count(values, value) == std::ssize(values);
 }
 
-Value GraphBuilder::slice(Value x, Ints starts, Ints shape, Ints steps) {
-  SmallVector<NamedAttribute> attributes = {attribute("starts", starts),
-                                            attribute("shape", shape)};
+Value GraphBuilder::slice(Value x, const SizeList &starts,
+                          const SizeList &shape, Ints steps) {
+  SmallVector<NamedAttribute> attributes = {sizeList("starts", starts),
+                                            sizeList("shape", shape)};
   if (!allAre(steps, 1))
     attributes.push_back(attribute("steps", steps));
-  else if (shapeOf(x) == shape && allAre(starts, 0))
+  else if (sizesOf(x) == shape && allAre(starts, 0))
     return x;
   return apply("slice", x, attributes);
 }
 
-Value GraphBuilder::sliceAxis(Value x, int64_t axis, int64_t start,
-                              int64_t size, int64_t step) {
+Value GraphBuilder::sliceAxis(Value x, int64_t axis, const Size &start,
+                              const Size &size, int64_t step) {
   int64_t rank = rankOf(x);
   if (axis < -rank || axis >= rank) {
     if (!std::exchange(hasFailed, true))
@@ -150,8 +174,8 @@ Value GraphBuilder::sliceAxis(Value x, int64_t axis, int64_t start,
     return scalar(getF32Type(), 0);
   }
   axis = resolveAxis(axis, rank);
-  Shape starts(rank, 0);
-  Shape shape(shapeOf(x));
+  Sizes starts(rank);
+  Sizes shape = sizesOf(x);
   Shape steps(rank, 1);
   starts[axis] = start;
   shape[axis] = size;
@@ -159,10 +183,10 @@ Value GraphBuilder::sliceAxis(Value x, int64_t axis, int64_t start,
   return slice(x, starts, shape, steps);
 }
 
-Value GraphBuilder::pad(Value x, Operand value, Ints low, Ints high,
-                        Ints interior) {
-  SmallVector<NamedAttribute> attributes = {attribute("low", low),
-                                            attribute("high", high)};
+Value GraphBuilder::pad(Value x, Operand value, const SizeList &low,
+                        const SizeList &high, Ints interior) {
+  SmallVector<NamedAttribute> attributes = {sizeList("low", low),
+                                            sizeList("high", high)};
   if (!allAre(interior, 0))
     attributes.push_back(attribute("interior", interior));
   else if (allAre(low, 0) && allAre(high, 0))
@@ -187,10 +211,11 @@ Value GraphBuilder::scatter(Value data, Value indices, Value updates,
                 getNamedAttr("reduction", getStringAttr(reduction))});
 }
 
-Value GraphBuilder::dynamicSlice(Value data, ValueRange starts, Ints shape) {
+Value GraphBuilder::dynamicSlice(Value data, ValueRange starts,
+                                 const SizeList &shape) {
   SmallVector<Value> operands = {data};
   llvm::append_range(operands, starts);
-  return apply("dynamic_slice", operands, attribute("shape", shape));
+  return apply("dynamic_slice", operands, sizeList("shape", shape));
 }
 
 Value GraphBuilder::dynamicUpdateSlice(Value data, Value update,

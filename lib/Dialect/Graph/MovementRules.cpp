@@ -11,24 +11,41 @@ using namespace mlir;
 namespace gcomp::graph {
 
 GCOMP_SHAPE_RULE(IotaOp) {
-  int64_t rank = std::ssize(op.getShape());
+  Sizes shape = sizesOf(op.getShapeAttr());
+  int64_t rank = std::ssize(shape);
   if (op.getAxis() < -rank || op.getAxis() >= rank)
     return rule.fail("names axis ", op.getAxis(), " of the shape ",
-                     formatShape(op.getShape()));
-  return rule.yield(op.getShape(),
+                     formatSizes(shape));
+  return rule.yield(shape,
                     IntegerType::get(op.getShapeAttr().getContext(), 64));
 }
 
+/// The size that -1 stands for beside `others`, or -1 if there is none.
+static Size inferOpenSize(Sizes source, Sizes others) {
+  // Equal axes cancel first, which also holds where they can be 0.
+  for (Size &size : others)
+    if (auto *equal = llvm::find(source, size);
+        equal != source.end() && !size.isFixed())
+      *equal = size = 1;
+  Size count = productOf(source);
+  Size divisor = productOf(others);
+  if (divisor.highest() <= 0)
+    return -1;
+  std::optional<Size> exact = count.divideExactly(divisor);
+  return exact ? *exact : count.floorDiv(divisor);
+}
+
 GCOMP_SHAPE_RULE(ReshapeOp) {
-  Shape shape(op.getShape());
-  int64_t count = countOf(op.getX());
-  if (auto *open = llvm::find(shape, -1); open != shape.end()) {
+  Sizes shape = sizesOf(op.getShapeAttr());
+  Size count = productOf(sizesOf(op.getX()));
+  if (auto *open = llvm::find(shape, Size(-1)); open != shape.end()) {
     *open = 1;
-    *open = isValidShape(shape) && product(shape) ? count / product(shape) : -1;
+    *open = inferOpenSize(sizesOf(op.getX()), shape);
   }
-  if (!isValidShape(shape) || product(shape) != count)
-    return rule.fail("cannot arrange the ", count, " elements of ",
-                     describe(op.getX()), " as ", formatShape(op.getShape()));
+  if (!isValidShape(boundsOf(shape)) || !productOf(shape).mayEqual(count))
+    return rule.fail("cannot arrange the ", count.str(), " elements of ",
+                     describe(op.getX()), " as ",
+                     formatSizes(sizesOf(op.getShapeAttr())));
   return rule.yield(shape, elementOf(op.getX()));
 }
 
@@ -50,64 +67,70 @@ GCOMP_SHAPE_RULE(TransposeOp) {
   if (perm && (failed(rule.checkAxes(*perm, x)) ||
                failed(rule.checkList("perm", *perm, rankOf(x), -rankOf(x)))))
     return failure();
-  Shape shape;
+  Sizes source = sizesOf(x);
+  Sizes shape;
   for (int64_t axis : resolvePermutation(perm, rankOf(x)))
-    shape.push_back(shapeOf(x)[axis]);
+    shape.push_back(source[axis]);
   return rule.yield(shape, elementOf(x));
 }
 
-GCOMP_SHAPE_RULE(BroadcastOp) {
-  if (broadcastShapes(shapeOf(op.getX()), op.getShape()) !=
-      Shape(op.getShape()))
-    return rule.fail("cannot repeat ", describe(op.getX()), " to ",
-                     formatShape(op.getShape()));
-  return rule.yield(op.getShape(), elementOf(op.getX()));
+static bool mayEqual(ArrayRef<Size> a, ArrayRef<Size> b) {
+  return llvm::equal(a, b, std::mem_fn(&Size::mayEqual));
 }
 
-/// `a * b + c`, or a size past the limit if that overflows.
-static int64_t scaleSize(int64_t a, int64_t b, int64_t c) {
-  int64_t scaled = 0;
-  if (llvm::MulOverflow(a, b, scaled) || llvm::AddOverflow(scaled, c, scaled))
-    return maxElements + 1;
-  return scaled;
+GCOMP_SHAPE_RULE(BroadcastOp) {
+  Sizes source = sizesOf(op.getX());
+  Sizes shape = sizesOf(op.getShapeAttr());
+  if (!llvm::equal(source, ArrayRef(shape).take_back(source.size()),
+                   [](const Size &from, const Size &to) {
+                     return from == 1 || from.mayEqual(to);
+                   }))
+    return rule.fail("cannot repeat ", describe(op.getX()), " to ",
+                     formatSizes(shape));
+  return rule.yield(shape, elementOf(op.getX()));
 }
 
 GCOMP_SHAPE_RULE(SliceOp) {
   Value x = op.getX();
   int64_t rank = rankOf(x);
+  Sizes starts = sizesOf(op.getStartsAttr());
+  Sizes shape = sizesOf(op.getShapeAttr());
   Shape steps = valuesOr(op.getSteps(), rank, 1);
-  if (failed(rule.checkList("starts", op.getStarts(), rank, 0)) ||
-      failed(rule.checkList("shape", op.getShape(), rank, 0)) ||
+  if (failed(rule.checkSizes("starts", starts, rank, 0)) ||
+      failed(rule.checkSizes("shape", shape, rank, 0)) ||
       failed(rule.checkList("steps", steps, rank, -maxElements)))
     return failure();
   for (auto [axis, limit, start, size, step] :
-       llvm::enumerate(shapeOf(x), op.getStarts(), op.getShape(), steps)) {
+       llvm::enumerate(sizesOf(x), starts, shape, steps)) {
     if (step == 0)
       return rule.fail("expects no step of 0, found ", formatShape(steps));
-    int64_t last = scaleSize(size - 1, step, start);
-    if (size > 0 && (start >= limit || last < 0 || last >= limit))
-      return rule.fail("reads from ", start, " to ", last, " along axis ", axis,
-                       " of ", describe(x));
+    Size last = (size - 1) * step + start;
+    if (!last.isValid() ||
+        (size.lowest() > 0 &&
+         (limit.isAtMost(start) || last.highest() < 0 || limit.isAtMost(last))))
+      return rule.fail("reads from ", start.str(), " to ", last.str(),
+                       " along axis ", axis, " of ", describe(x));
   }
-  return rule.yield(op.getShape(), elementOf(x));
+  return rule.yield(shape, elementOf(x));
 }
 
 GCOMP_SHAPE_RULE(PadOp) {
   Value x = op.getX();
   int64_t rank = rankOf(x);
+  Sizes lows = sizesOf(op.getLowAttr());
+  Sizes highs = sizesOf(op.getHighAttr());
   Shape interior = valuesOr(op.getInterior(), rank, 0);
   if (failed(rule.checkSameElement(x, op.getValue())) ||
-      failed(rule.checkList("low", op.getLow(), rank, 0)) ||
-      failed(rule.checkList("high", op.getHigh(), rank, 0)) ||
+      failed(rule.checkSizes("low", lows, rank, 0)) ||
+      failed(rule.checkSizes("high", highs, rank, 0)) ||
       failed(rule.checkList("interior", interior, rank, 0)))
     return failure();
   if (rankOf(op.getValue()) != 0)
     return rule.fail("expects a scalar value, found ", describe(op.getValue()));
-  Shape shape;
+  Sizes shape;
   for (auto [size, low, high, gap] :
-       llvm::zip(shapeOf(x), op.getLow(), op.getHigh(), interior))
-    shape.push_back(
-        scaleSize(std::max<int64_t>(size - 1, 0), gap, size + low + high));
+       llvm::zip(sizesOf(x), lows, highs, interior))
+    shape.push_back(Size::max(size - 1, 0) * gap + size + low + high);
   return rule.yield(shape, elementOf(x));
 }
 
@@ -118,37 +141,40 @@ GCOMP_SHAPE_RULE(ConcatOp) {
   if (failed(rule.checkAxis(op.getAxis(), first)))
     return failure();
   int64_t axis = resolveAxis(op.getAxis(), rankOf(first));
-  Shape shape(shapeOf(first));
+  Sizes shape = sizesOf(first);
   for (Value input : op.getInputs().drop_front()) {
     if (failed(rule.checkSameElement(first, input)))
       return failure();
-    if (rankOf(input) != rankOf(first) ||
-        shapeOf(input).take_front(axis) != shapeOf(first).take_front(axis) ||
-        shapeOf(input).drop_front(axis + 1) !=
-            shapeOf(first).drop_front(axis + 1))
-      return rule.fail("expects shapes that differ along axis ", axis,
-                       " only, found ", describe(first), " and ",
-                       describe(input));
-    shape[axis] += shapeOf(input)[axis];
+    Sizes own = sizesOf(input);
+    for (int64_t i = 0; i < rankOf(first); ++i) {
+      std::optional<Size> joined;
+      if (own.size() == shape.size())
+        joined = i == axis ? shape[i] + own[i] : unifySizes(shape[i], own[i]);
+      if (!joined)
+        return rule.fail("expects shapes that differ along axis ", axis,
+                         " only, found ", describe(first), " and ",
+                         describe(input));
+      shape[i] = *joined;
+    }
   }
   return rule.yield(shape, elementOf(first));
 }
 
-static FailureOr<Shape> gatheredShape(const ShapeRule &rule, Value data,
+static FailureOr<Sizes> gatheredShape(const ShapeRule &rule, Value data,
                                       Value indices, int64_t axis) {
   if (failed(rule.checkAxis(axis, data)))
     return failure();
   if (!isInteger(elementOf(indices)))
     return rule.fail("expects integer indices, found ", describe(indices));
-  axis = resolveAxis(axis, rankOf(data));
-  Shape shape(shapeOf(data).take_front(axis));
-  llvm::append_range(shape, shapeOf(indices));
-  llvm::append_range(shape, shapeOf(data).drop_front(axis + 1));
+  Sizes shape = sizesOf(data);
+  Sizes inserted = sizesOf(indices);
+  shape.insert(shape.erase(shape.begin() + resolveAxis(axis, rankOf(data))),
+               inserted.begin(), inserted.end());
   return shape;
 }
 
 GCOMP_SHAPE_RULE(GatherOp) {
-  FailureOr<Shape> shape =
+  FailureOr<Sizes> shape =
       gatheredShape(rule, op.getData(), op.getIndices(), op.getAxis());
   if (failed(shape))
     return failure();
@@ -170,12 +196,12 @@ std::optional<ScalarOp> ScatterOp::getCombiner() {
 
 GCOMP_SHAPE_RULE(ScatterOp) {
   Value data = op.getData();
-  FailureOr<Shape> shape =
+  FailureOr<Sizes> shape =
       gatheredShape(rule, data, op.getIndices(), op.getAxis());
   if (failed(shape) || failed(rule.checkSameElement(data, op.getUpdates())))
     return failure();
-  if (shapeOf(op.getUpdates()) != ArrayRef<int64_t>(*shape))
-    return rule.fail("expects updates of shape ", formatShape(*shape),
+  if (!mayEqual(sizesOf(op.getUpdates()), *shape))
+    return rule.fail("expects updates of shape ", formatSizes(*shape),
                      ", found ", describe(op.getUpdates()));
   std::optional<ScalarOp> combiner = parseReduction(op.getReduction());
   if (!combiner && op.getReduction() != "none")
@@ -184,11 +210,11 @@ GCOMP_SHAPE_RULE(ScatterOp) {
                      op.getReduction(), "'");
   if (combiner && failed(rule.checkDomain(*combiner, data)))
     return failure();
-  return rule.yield(shapeOf(data), elementOf(data));
+  return rule.yield(sizesOf(data), elementOf(data));
 }
 
 static LogicalResult checkBlock(const ShapeRule &rule, Value data,
-                                ValueRange starts, ArrayRef<int64_t> block) {
+                                ValueRange starts, ArrayRef<Size> block) {
   if (std::ssize(starts) != rankOf(data))
     return rule.fail("expects one start for each axis of ", describe(data),
                      ", found ", starts.size());
@@ -196,24 +222,27 @@ static LogicalResult checkBlock(const ShapeRule &rule, Value data,
     if (rankOf(start) != 0 || !isInteger(elementOf(start)))
       return rule.fail("expects integer scalars as starts, found ",
                        describe(start));
-  if (!llvm::equal(block, shapeOf(data), std::less_equal<>()))
-    return rule.fail("cannot fit a block of ", formatShape(block), " in ",
+  if (!llvm::equal(block, sizesOf(data), [](const Size &a, const Size &b) {
+        return a.lowest() <= b.highest();
+      }))
+    return rule.fail("cannot fit a block of ", formatSizes(block), " in ",
                      describe(data));
   return success();
 }
 
 GCOMP_SHAPE_RULE(DynamicSliceOp) {
-  if (failed(checkBlock(rule, op.getData(), op.getStarts(), op.getShape())))
+  Sizes shape = sizesOf(op.getShapeAttr());
+  if (failed(checkBlock(rule, op.getData(), op.getStarts(), shape)))
     return failure();
-  return rule.yield(op.getShape(), elementOf(op.getData()));
+  return rule.yield(shape, elementOf(op.getData()));
 }
 
 GCOMP_SHAPE_RULE(DynamicUpdateSliceOp) {
   Value data = op.getData();
   if (failed(rule.checkSameElement(data, op.getUpdate())) ||
-      failed(checkBlock(rule, data, op.getStarts(), shapeOf(op.getUpdate()))))
+      failed(checkBlock(rule, data, op.getStarts(), sizesOf(op.getUpdate()))))
     return failure();
-  return rule.yield(shapeOf(data), elementOf(data));
+  return rule.yield(sizesOf(data), elementOf(data));
 }
 
 } // namespace gcomp::graph

@@ -8,12 +8,12 @@ using namespace mlir;
 
 namespace gcomp::graph {
 
-LogicalResult ShapeRule::yield(ArrayRef<int64_t> shape, Type element) const {
-  if (!isValidShape(shape))
-    return fail("would have the shape ", formatShape(shape),
+LogicalResult ShapeRule::yield(ArrayRef<Size> sizes, Type element) const {
+  if (!isValidShape(boundsOf(sizes)))
+    return fail("would have the shape ", formatSizes(sizes),
                 "; sizes cannot be negative, and the limits are ", maxRank,
                 " axes and ", maxElements, " elements");
-  results.push_back(RankedTensorType::get(shape, element));
+  results.push_back(getTensorType(sizes, element));
   return success();
 }
 
@@ -68,13 +68,18 @@ LogicalResult ShapeRule::checkAxes(ArrayRef<int64_t> axes, Value x) const {
 
 LogicalResult ShapeRule::checkList(StringRef name, ArrayRef<int64_t> values,
                                    int64_t size, int64_t lowest) const {
+  return checkSizes(name, toSizes(values), size, lowest);
+}
+
+LogicalResult ShapeRule::checkSizes(StringRef name, ArrayRef<Size> values,
+                                    int64_t size, int64_t lowest) const {
   if (std::ssize(values) != size)
     return fail("expects ", size, " entries in '", name, "', found ",
-                formatShape(values));
-  for (int64_t value : values)
+                formatSizes(values));
+  for (int64_t value : boundsOf(values))
     if (value < lowest || value > maxElements)
       return fail("expects entries from ", lowest, " to ", maxElements, " in '",
-                  name, "', found ", formatShape(values));
+                  name, "', found ", formatSizes(values));
   return success();
 }
 

@@ -21,7 +21,7 @@ struct ShapeRule {
   }
 
   /// Concludes the rule, unless the shape is past the limits.
-  mlir::LogicalResult yield(llvm::ArrayRef<int64_t> shape,
+  mlir::LogicalResult yield(llvm::ArrayRef<Size> sizes,
                             mlir::Type element) const;
 
   mlir::LogicalResult checkSameElement(mlir::Value a, mlir::Value b) const;
@@ -36,6 +36,10 @@ struct ShapeRule {
   mlir::LogicalResult checkList(llvm::StringRef name,
                                 llvm::ArrayRef<int64_t> values, int64_t size,
                                 int64_t lowest) const;
+  /// The same for sizes, of which one that varies need only reach `lowest`.
+  mlir::LogicalResult checkSizes(llvm::StringRef name,
+                                 llvm::ArrayRef<Size> values, int64_t size,
+                                 int64_t lowest) const;
 };
 
 inline std::string describe(mlir::Value value) {

@@ -37,4 +37,22 @@ LogicalResult ConstantOp::verify() {
   return success();
 }
 
+LogicalResult SizeOp::inferReturnTypes(MLIRContext *context,
+                                       std::optional<Location>, Adaptor,
+                                       SmallVectorImpl<Type> &types) {
+  types.push_back(RankedTensorType::get({}, IntegerType::get(context, 64)));
+  return success();
+}
+
+LogicalResult DefineSizeOp::verify() {
+  if (rankOf(getCount()) != 0 || !elementOf(getCount()).isSignlessInteger(64))
+    return mlir::emitError(getLoc())
+           << "'define_size' expects an i64[], found " << describe(getCount());
+  if (getSize().getName().empty())
+    return mlir::emitError(getLoc())
+           << "'define_size' expects a name with a range, as in n{0..100}, "
+           << "found " << getSize().str();
+  return success();
+}
+
 } // namespace gcomp::graph

@@ -76,7 +76,7 @@ GCOMP_SHAPE_RULE(TreeEnsembleOp) {
                      op.getReduction(), "'");
   int64_t width =
       llvm::SaturatingMultiply<uint64_t>(groups, shapeOf(leaves)[1]);
-  return rule.yield({shapeOf(x)[0], width}, elementOf(x));
+  return rule.yield({sizesOf(x)[0], width}, elementOf(x));
 }
 
 } // namespace gcomp::graph

@@ -2,6 +2,8 @@
 
 #include "gcomp/Dialect/Graph/Types.h"
 
+#include "gcomp/Dialect/Graph/GraphDialect.h"
+
 #include "mlir/IR/Builders.h"
 #include "llvm/ADT/StringExtras.h"
 
@@ -32,9 +34,12 @@ bool isValidShape(ArrayRef<int64_t> shape) {
 
 bool isTensor(Type type) {
   auto tensor = dyn_cast<RankedTensorType>(type);
-  return tensor && !tensor.getEncoding() &&
-         isElementType(tensor.getElementType()) &&
-         isValidShape(tensor.getShape());
+  if (!tensor || !isElementType(tensor.getElementType()) ||
+      !isValidShape(tensor.getShape()))
+    return false;
+  Attribute encoding = tensor.getEncoding();
+  return !encoding || (isa<SizesAttr>(encoding) && isSizeList(encoding) &&
+                       boundsOf(encoding) == tensor.getShape());
 }
 
 bool isValueType(Type type) {
@@ -71,13 +76,21 @@ Type parseElementType(MLIRContext *context, StringRef name) {
   return {};
 }
 
-static std::string formatTypes(TypeRange types) {
-  return "(" + llvm::join(llvm::map_range(types, formatType), ",") + ")";
+using SizeFormat = std::string (Size::*)() const;
+
+static std::string formatWith(SizeFormat format, ArrayRef<Size> sizes) {
+  return "[" + llvm::join(llvm::map_range(sizes, std::mem_fn(format)), ",") +
+         "]";
 }
 
-std::string formatType(Type type) {
+static std::string formatWith(SizeFormat format, Type type) {
+  auto formatTypes = [&](TypeRange types) {
+    auto formatPart = [&](Type part) { return formatWith(format, part); };
+    return "(" + llvm::join(llvm::map_range(types, formatPart), ",") + ")";
+  };
   if (auto tensor = dyn_cast<RankedTensorType>(type))
-    return formatType(tensor.getElementType()) + formatShape(tensor.getShape());
+    return formatType(tensor.getElementType()) +
+           formatWith(format, sizesOf(tensor));
   if (auto tuple = dyn_cast<TupleType>(type))
     return formatTypes(tuple.getTypes());
   if (auto function = dyn_cast<FunctionType>(type))
@@ -92,8 +105,75 @@ std::string formatType(Type type) {
   return text;
 }
 
+std::string formatType(Type type) { return formatWith(&Size::str, type); }
+std::string spellType(Type type) { return formatWith(&Size::spell, type); }
+std::string formatSizes(ArrayRef<Size> sizes) {
+  return formatWith(&Size::str, sizes);
+}
+
 std::string formatShape(ArrayRef<int64_t> shape) {
   return "[" + llvm::join(llvm::map_range(shape, llvm::itostr), ",") + "]";
+}
+
+Sizes sizesOf(Type tensor) {
+  auto type = cast<RankedTensorType>(tensor);
+  if (auto sizes = dyn_cast_or_null<SizesAttr>(type.getEncoding()))
+    return Sizes(sizes.getSizes());
+  return toSizes(type.getShape());
+}
+
+bool isVarying(Type type) {
+  if (auto tensor = dyn_cast<RankedTensorType>(type))
+    return tensor.getEncoding() != nullptr;
+  return type.walk([](SizesAttr) { return WalkResult::interrupt(); })
+      .wasInterrupted();
+}
+
+bool isVarying(ArrayRef<Size> sizes) {
+  return !llvm::all_of(sizes, std::mem_fn(&Size::isFixed));
+}
+
+Shape boundsOf(ArrayRef<Size> sizes) {
+  return llvm::map_to_vector<6>(sizes, std::mem_fn(&Size::highest));
+}
+
+RankedTensorType getTensorType(ArrayRef<Size> sizes, Type element) {
+  return RankedTensorType::get(
+      boundsOf(sizes), element,
+      isVarying(sizes) ? SizesAttr::get(element.getContext(), sizes) : nullptr);
+}
+
+std::optional<Size> unifySizes(const Size &a, const Size &b) {
+  if (a == b)
+    return a;
+  if (!a.mayEqual(b))
+    return std::nullopt;
+  // The order of the operands does not matter.
+  auto rank = [](const Size &size) {
+    std::string text = size.spell();
+    return std::tuple(!size.isFixed(), size.highest(), text.size(), text);
+  };
+  return rank(a) < rank(b) ? a : b;
+}
+
+std::optional<Sizes> broadcastSizes(ArrayRef<Size> a, ArrayRef<Size> b) {
+  if (a.size() < b.size())
+    std::swap(a, b);
+  Sizes result(a);
+  for (auto [size, other] :
+       llvm::zip(llvm::reverse(result), llvm::reverse(b))) {
+    if (other == 1)
+      continue;
+    std::optional<Size> joined = size == 1 ? other : unifySizes(size, other);
+    if (!joined)
+      return std::nullopt;
+    size = *joined;
+  }
+  return result;
+}
+
+Size productOf(ArrayRef<Size> sizes) {
+  return llvm::accumulate(sizes, Size(1), std::multiplies<>());
 }
 
 int64_t product(ArrayRef<int64_t> sizes) { return llvm::product_of(sizes); }
@@ -106,17 +186,8 @@ Shape rowMajorStrides(ArrayRef<int64_t> shape) {
 }
 
 std::optional<Shape> broadcastShapes(ArrayRef<int64_t> a, ArrayRef<int64_t> b) {
-  if (a.size() < b.size())
-    std::swap(a, b);
-  Shape result(a);
-  for (auto [size, other] :
-       llvm::zip(llvm::reverse(result), llvm::reverse(b))) {
-    if (size == 1)
-      size = other;
-    else if (other != 1 && other != size)
-      return std::nullopt;
-  }
-  return result;
+  std::optional<Sizes> sizes = broadcastSizes(toSizes(a), toSizes(b));
+  return sizes ? std::optional(boundsOf(*sizes)) : std::nullopt;
 }
 
 SmallVector<int64_t> resolveAxes(std::optional<ArrayRef<int64_t>> axes,

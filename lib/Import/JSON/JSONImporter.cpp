@@ -28,7 +28,10 @@ class JSONImporter : public Importer {
 public:
   JSONImporter(MLIRContext *context, Syntax read, WeightFiles &files)
       : context(context), syntax(std::move(read)), files(files),
-        constants(context, *syntax.document, files) {}
+        constants(context, *syntax.document, files) {
+    for (const Function &function : syntax.functions)
+      addNames(selectAll(function), names);
+  }
 
   ModelSummary summarize() override;
   std::set<std::string> findNeededInputs(ArrayRef<std::string>) override;
@@ -36,20 +39,24 @@ public:
   OwningOpRef<ModuleOp> import(const ImportOptions &options) override;
 
 private:
-  void addDims(const Selection &part, std::set<std::string> &dims) const;
+  void addNames(const Selection &part, SizeNames &found) const;
+  ModelSummary::Export describeEntry(const Function &function) const;
   int64_t countWeightBytes() const;
 
   MLIRContext *context;
   Syntax syntax;
   WeightFiles &files;
   ConstantReader constants;
+  /// Those of the whole file.
+  SizeNames names;
 };
 
 /// One import.
 class ModuleBuilder {
 public:
   ModuleBuilder(MLIRContext *context, const Syntax &syntax,
-                const ImportOptions &options, ConstantReader &constants);
+                const ImportOptions &options, graph::NameResolver resolve,
+                ConstantReader &constants);
 
   OwningOpRef<ModuleOp> build();
 
@@ -86,13 +93,11 @@ static void walk(const Selection &part,
     walk(*node, visit);
 }
 
-/// Parses a checked type with 1 for each named dimension, and lists them all.
-static Type describeType(MLIRContext *context, const Value &text, Dims &dims) {
-  return llvm::cantFail(parseType(context, text.getString().value_or(""),
-                                  [&](const ModelSummary::Dim &dim) {
-                                    dims.push_back(dim);
-                                    return dim.size < 0 ? 1 : dim.size;
-                                  }));
+/// For a type that has been checked.
+static Type describeType(MLIRContext *context, const Value &text,
+                         SizeNames &names, Dims &axes) {
+  return llvm::cantFail(
+      describeType(context, text.getString().value_or(""), names, axes));
 }
 
 //===----------------------------------------------------------------------===//
@@ -101,9 +106,10 @@ static Type describeType(MLIRContext *context, const Value &text, Dims &dims) {
 
 ModuleBuilder::ModuleBuilder(MLIRContext *context, const Syntax &syntax,
                              const ImportOptions &options,
+                             graph::NameResolver resolve,
                              ConstantReader &constants)
     : syntax(syntax), options(options),
-      shared(context, *syntax.document, options.dims, constants),
+      shared(context, *syntax.document, resolve, constants),
       module(ModuleOp::create(
           syntax.document->locate(syntax.document->getRoot()))) {
   shared.getCallee = [this](FunctionId id, Location call) {
@@ -138,11 +144,12 @@ LogicalResult ModuleBuilder::buildFunction(Job &job) {
       nodes.bindConstant(input, constant->second);
       continue;
     }
-    Dims dims;
+    SizeNames names;
+    Dims axes;
     if (!job.part.neededInputs[input.id])
-      describeType(shared.context, *input.type, dims);
-    if (llvm::any_of(dims, [&](const ModelSummary::Dim &dim) {
-          return dim.size < 0 && !options.dims.contains(dim.name);
+      describeType(shared.context, *input.type, names, axes);
+    if (llvm::any_of(names.all, [&](const std::string &name) {
+          return !llvm::expectedToOptional(shared.resolve(name, std::nullopt));
         }))
       continue;
     Type type = shared.getType(*input.type);
@@ -277,25 +284,24 @@ OwningOpRef<ModuleOp> ModuleBuilder::build() {
 // JSONImporter
 //===----------------------------------------------------------------------===//
 
-void JSONImporter::addDims(const Selection &part,
-                           std::set<std::string> &dims) const {
+void JSONImporter::addNames(const Selection &part, SizeNames &found) const {
   llvm::DenseSet<StringRef> seen;
   auto addType = [&](const Value *text) {
-    Dims found;
+    Dims axes;
     if (text && seen.insert(text->getString().value_or("")).second)
-      describeType(context, *text, found);
-    for (const ModelSummary::Dim &dim : found)
-      if (dim.size < 0)
-        dims.insert(dim.name);
+      describeType(context, *text, found, axes);
   };
   for (const Parameter &input : part.function->body.inputs)
     if (part.neededInputs[input.id])
       addType(input.type);
   walk(part, [&](const Node &node) {
     addType(findKey(*node.source, "type"));
-    for (const Value &entry : listAt(*node.source, "shape"))
-      if (std::optional<StringRef> name = entry.getString())
-        dims.emplace(*name);
+    for (const AttributeSpec &spec : node.spec->attributes)
+      if (const Value *value = findKey(*node.source, spec.name);
+          value && spec.kind != AttributeKind::Tensor)
+        for (const Value &entry : getEntries(spec, *value))
+          if (entry.getString())
+            llvm::cantFail(describeSize(*entry.getString(), found));
     for (const Body &body : node.bodies)
       for (const Parameter &input : body.inputs)
         addType(input.type);
@@ -310,9 +316,10 @@ int64_t JSONImporter::countWeightBytes() const {
   for (const Function &function : syntax.functions) {
     walk(selectAll(function), [&](const Node &node) {
       Type type;
-      Dims dims;
+      SizeNames unused;
+      Dims axes;
       if (const Value *text = findKey(*node.source, "type"))
-        type = describeType(context, *text, dims);
+        type = describeType(context, *text, unused, axes);
       else if (findKey(*node.source, "file"))
         if (auto data = llvm::expectedToOptional(reader.readFile(*node.source)))
           type = data->getType();
@@ -323,13 +330,16 @@ int64_t JSONImporter::countWeightBytes() const {
   return bytes;
 }
 
-static ModelSummary::Export describeEntry(MLIRContext *context,
-                                          const Function &function) {
+ModelSummary::Export
+JSONImporter::describeEntry(const Function &function) const {
   ModelSummary::Export entry{function.name.str(), {}, {}};
   for (const Parameter &input : function.body.inputs) {
+    SizeNames unused;
     Dims dims;
-    auto tensor =
-        dyn_cast<RankedTensorType>(describeType(context, *input.type, dims));
+    auto tensor = dyn_cast<RankedTensorType>(
+        describeType(context, *input.type, unused, dims));
+    for (ModelSummary::Dim &dim : dims)
+      dim.needsNoFlag |= names.ranges.contains(dim.name);
     entry.inputs.push_back({input.name.str(),
                             tensor ? tensor.getElementType() : Type(),
                             tensor ? dims : Dims()});
@@ -342,20 +352,25 @@ static ModelSummary::Export describeEntry(MLIRContext *context,
 ModelSummary JSONImporter::summarize() {
   ModelSummary summary;
   summary.weightBytes = countWeightBytes();
+  summary.dims = names.all;
   for (const Function &function : syntax.functions) {
-    Selection all = selectAll(function);
-    addDims(all, summary.dims);
-    walk(all,
-         [&](const Node &node) { ++summary.opCounts[node.spec->name.str()]; });
+    walk(selectAll(function), [&](const Node &node) {
+      ++summary.opCounts[node.spec->name.str()];
+      SizeNames defined;
+      if (node.spec->name == "define_size")
+        consumeError(describeSize(stringAt(*node.source, "size"), defined));
+      for (const std::string &name : defined.all)
+        summary.dims.erase(name);
+    });
     if (function.isEntry && function.name != "main")
-      summary.exports.push_back(describeEntry(context, function));
+      summary.exports.push_back(describeEntry(function));
   }
   summary.hasMain = syntax.main != none;
   if (!summary.hasMain)
     return summary;
 
   const Function &main = syntax.functions[syntax.main];
-  ModelSummary::Export entry = describeEntry(context, main);
+  ModelSummary::Export entry = describeEntry(main);
   summary.inputs = std::move(entry.inputs);
   summary.outputs = std::move(entry.outputs);
   for (const Parameter &input : main.body.inputs)
@@ -389,12 +404,12 @@ JSONImporter::findNeededDims(ArrayRef<std::string> outputs) {
     else if (function.isEntry || outputs.empty())
       pending.push_back(selectAll(function));
   }
-  std::set<std::string> dims;
+  SizeNames found;
   std::vector<bool> called(syntax.functions.size());
   while (!pending.empty()) {
     Selection part = std::move(pending.back());
     pending.pop_back();
-    addDims(part, dims);
+    addNames(part, found);
     walk(part, [&](const Node &node) {
       if (node.calleeFunction == none || called[node.calleeFunction])
         return;
@@ -402,11 +417,20 @@ JSONImporter::findNeededDims(ArrayRef<std::string> outputs) {
       pending.push_back(selectAll(syntax.functions[node.calleeFunction]));
     });
   }
-  return dims;
+  std::erase_if(found.all, [&](const std::string &name) {
+    return names.ranges.contains(name);
+  });
+  return found.all;
 }
 
 OwningOpRef<ModuleOp> JSONImporter::import(const ImportOptions &options) {
-  return ModuleBuilder(context, syntax, options, constants).build();
+  auto resolve = [&](StringRef name, std::optional<graph::Size> range) {
+    if (auto first = names.ranges.find(name.str());
+        !range && first != names.ranges.end())
+      range = first->second;
+    return options.resolve(name, range);
+  };
+  return ModuleBuilder(context, syntax, options, resolve, constants).build();
 }
 
 } // namespace gcomp::json

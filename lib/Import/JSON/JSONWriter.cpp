@@ -198,13 +198,20 @@ void FunctionWriter::writeAttribute(const AttributeSpec &spec,
                                     Attribute value) {
   if (spec.kind != AttributeKind::Tensor)
     os << ", " << quote(spec.name) << ": ";
+  auto writeSize = [&](const graph::Size &size) {
+    os << (size.isFixed() ? size.str() : quote(size.spell()));
+  };
   switch (spec.kind) {
   case AttributeKind::Int:
     os << cast<IntegerAttr>(value).getInt();
     break;
+  case AttributeKind::Size:
+    writeSize(graph::sizesOf(value).front());
+    break;
   case AttributeKind::Ints:
+  case AttributeKind::Sizes:
     os << "[";
-    llvm::interleaveComma(cast<DenseI64ArrayAttr>(value).asArrayRef(), os);
+    llvm::interleaveComma(graph::sizesOf(value), os, writeSize);
     os << "]";
     break;
   case AttributeKind::Bool:
@@ -307,7 +314,7 @@ void FunctionWriter::writeBody(Block &block, ArrayRef<StringRef> inputNames,
   llvm::interleaveComma(block.getArguments(), os, [&](BlockArgument input) {
     os << "{\"name\": "
        << quote(define(input, inputNames[input.getArgNumber()]))
-       << ", \"type\": " << quote(graph::formatType(input.getType())) << "}";
+       << ", \"type\": " << quote(graph::spellType(input.getType())) << "}";
   });
   os << "],\n";
 

@@ -5,6 +5,7 @@
 #include "TypeParser.h"
 
 #include "gcomp/Dialect/Graph/ControlOps.h"
+#include "gcomp/Dialect/Graph/GraphBuilder.h"
 #include "gcomp/Dialect/Graph/TensorOps.h"
 #include "gcomp/Import/Names.h"
 
@@ -18,11 +19,7 @@ Type BuildContext::getType(const Value &text) {
   StringRef spelling = text.getString().value_or("");
   if (Type known = types.lookup(spelling))
     return known;
-  llvm::Expected<Type> type =
-      parseType(context, spelling, [&](const ModelSummary::Dim &dim) {
-        auto found = dims.find(dim.name);
-        return found == dims.end() ? dim.size : found->second;
-      });
+  llvm::Expected<Type> type = parseType(context, spelling, resolve);
   if (type)
     return types[spelling] = *type;
   document.emitError(text) << "in the type " << text.describe() << ": "
@@ -45,6 +42,23 @@ void NodeBuilder::bindConstant(const Parameter &input,
   bind(input.id, op);
 }
 
+/// One element for all, repeated to sizes that vary.
+Operation *NodeBuilder::buildVaryingConstant(const Node &node, Location loc,
+                                             RankedTensorType type) {
+  const Value *value = findKey(*node.source, "value");
+  if (!value || value->getArray()) {
+    emitError(loc) << "a constant of the type " << graph::formatType(type)
+                   << ", whose size varies, needs one 'value' for all elements";
+    return nullptr;
+  }
+  std::optional<graph::HostTensor> data = shared.constants.readElements(
+      *value, RankedTensorType::get({}, type.getElementType()));
+  if (!data)
+    return nullptr;
+  graph::GraphBuilder b(loc, builder);
+  return b.broadcast(b.constant(*data), graph::sizesOf(type)).getDefiningOp();
+}
+
 Operation *NodeBuilder::buildConstant(const Node &node, Location loc) {
   RankedTensorType type;
   if (const Value *text = findKey(*node.source, "type")) {
@@ -55,6 +69,8 @@ Operation *NodeBuilder::buildConstant(const Node &node, Location loc) {
           << "'constant' expects a tensor type, found " << text->describe();
     if (!type)
       return nullptr;
+    if (graph::isVarying(type))
+      return buildVaryingConstant(node, loc, type);
   }
   std::optional<graph::HostTensor> data =
       shared.constants.readNode(*node.source, type);
@@ -101,15 +117,25 @@ Attribute NodeBuilder::buildAttribute(const AttributeSpec &spec,
     return builder.getStringAttr(text);
   case AttributeKind::Element:
     return TypeAttr::get(graph::parseElementType(shared.context, text));
-  case AttributeKind::Ints: {
-    graph::Shape entries;
-    ArrayRef<Value> list = value.getArray().value_or(ArrayRef<Value>());
-    for (const Value &entry : list) {
-      std::optional<StringRef> dim = entry.getString();
-      entries.push_back(dim ? shared.dims.at(dim->str())
-                            : entry.getInt().value_or(0));
+  case AttributeKind::Ints:
+  case AttributeKind::Size:
+  case AttributeKind::Sizes: {
+    graph::Sizes sizes;
+    for (const Value &entry : getEntries(spec, value)) {
+      llvm::Expected<graph::Size> size =
+          entry.getString()
+              ? graph::parseSize(*entry.getString(), shared.resolve)
+              : graph::Size(entry.getInt().value_or(0));
+      if (!size) {
+        document.emitError(entry) << "in the size " << entry.describe() << ": "
+                                  << toString(size.takeError());
+        return {};
+      }
+      sizes.push_back(*size);
     }
-    return builder.getDenseI64ArrayAttr(entries);
+    if (spec.kind == AttributeKind::Size)
+      return graph::SizesAttr::get(shared.context, sizes);
+    return graph::getSizeList(shared.context, sizes);
   }
   case AttributeKind::Callee:
   case AttributeKind::Tensor:
@@ -247,7 +273,10 @@ Operation *NodeBuilder::buildOp(const Node &node, Location loc) {
       // The place of a gradient's seed.
       llvm::append_range(parameters, callee.getResults().take_front());
     } else if (const Value *value = findKey(*node.source, spec.name)) {
-      state.addAttribute(spec.name, buildAttribute(spec, *value));
+      Attribute attribute = buildAttribute(spec, *value);
+      if (!attribute)
+        return nullptr;
+      state.addAttribute(spec.name, attribute);
     }
   }
   for (const Body &body : node.bodies)

@@ -17,10 +17,9 @@ namespace gcomp::json {
 /// What the functions of one import share.
 struct BuildContext {
   BuildContext(mlir::MLIRContext *context, const Document &document,
-               const std::map<std::string, int64_t> &dims,
-               ConstantReader &constants)
-      : context(context), document(document), dims(dims), constants(constants) {
-  }
+               graph::NameResolver resolve, ConstantReader &constants)
+      : context(context), document(document), resolve(resolve),
+        constants(constants) {}
 
   /// The type that a checked string spells, at the sizes of this import.
   /// Reports an error and gives null if it is too large or a size is open.
@@ -28,7 +27,7 @@ struct BuildContext {
 
   mlir::MLIRContext *context;
   const Document &document;
-  const std::map<std::string, int64_t> &dims;
+  graph::NameResolver resolve;
   ConstantReader &constants;
   /// A function with its results known, or null after an error at `call`.
   std::function<mlir::func::FuncOp(FunctionId, mlir::Location call)> getCallee;
@@ -56,8 +55,11 @@ public:
 
 private:
   mlir::Operation *buildConstant(const Node &node, mlir::Location loc);
+  mlir::Operation *buildVaryingConstant(const Node &node, mlir::Location loc,
+                                        mlir::RankedTensorType type);
   mlir::Operation *buildOp(const Node &node, mlir::Location loc);
   mlir::LogicalResult buildBody(const Body &body, mlir::Region &region);
+  /// Null after an error.
   mlir::Attribute buildAttribute(const AttributeSpec &spec, const Value &value);
   mlir::FunctionType resolveCallee(const Node &node,
                                    mlir::OperationState &state);

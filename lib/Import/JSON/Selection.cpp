@@ -51,12 +51,15 @@ static std::vector<Result> findResults(const Function &main,
   return results;
 }
 
+static bool mayFail(const Node &node) {
+  return node.spec->name == "assert" || node.spec->name == "define_size";
+}
+
 static bool hasAssert(const Syntax &syntax) {
   bool found = false;
   for (const Function &function : syntax.functions)
     for (const Node &node : function.body.nodes)
-      walk(node,
-           [&](const Node &inner) { found |= inner.spec->name == "assert"; });
+      walk(node, [&](const Node &inner) { found |= mayFail(inner); });
   return found;
 }
 
@@ -84,7 +87,7 @@ Selection selectOutputs(const Syntax &syntax,
       needed |= live[node.firstOutput + i];
     if (callsMayAssert && node.spec->name != "closure")
       walk(node, [&](const Node &inner) {
-        needed |= inner.spec->name == "assert" || inner.calleeValue != none ||
+        needed |= mayFail(inner) || inner.calleeValue != none ||
                   inner.calleeFunction != none;
       });
     if (!needed)

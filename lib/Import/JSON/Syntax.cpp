@@ -160,14 +160,19 @@ LogicalResult SyntaxReader::checkType(const Value &type) {
   StringRef text = type.getString().value_or("");
   if (!checkedTypes.insert(text).second)
     return success();
-  llvm::Expected<mlir::Type> parsed =
-      parseType(context, text, [](const ModelSummary::Dim &dim) {
-        return dim.name.empty() ? dim.size : 1;
-      });
+  SizeNames names;
+  std::vector<ModelSummary::Dim> axes;
+  llvm::Expected<mlir::Type> parsed = describeType(context, text, names, axes);
   if (parsed)
     return success();
   return document.emitError(type) << "in the type " << type.describe() << ": "
                                   << toString(parsed.takeError());
+}
+
+ArrayRef<Value> getEntries(const AttributeSpec &spec, const Value &value) {
+  if (spec.kind == AttributeKind::Size)
+    return value;
+  return value.getArray().value_or(ArrayRef<Value>());
 }
 
 LogicalResult SyntaxReader::checkAttribute(const AttributeSpec &spec,
@@ -178,10 +183,15 @@ LogicalResult SyntaxReader::checkAttribute(const AttributeSpec &spec,
     if (!element)
       return document.emitError(value) << toString(element.takeError());
   }
-  ArrayRef<Value> entries = value.getArray().value_or(ArrayRef<Value>());
-  for (const Value &entry : entries) {
-    if (spec.name == "shape" && isDimName(entry.getString().value_or("")))
-      continue;
+  for (const Value &entry : getEntries(spec, value)) {
+    if (spec.kind != AttributeKind::Ints && entry.getString()) {
+      SizeNames names;
+      if (llvm::Error error = describeSize(*entry.getString(), names))
+        return document.emitError(entry) << "in the size " << entry.describe()
+                                         << ": " << toString(std::move(error));
+      if (!names.all.empty())
+        continue;
+    }
     if (failed(checkForm(entry, Form::Int, "an entry of '" + spec.name + "'")))
       return failure();
   }
@@ -282,7 +292,11 @@ static llvm::SmallVector<Key, 12> keysOf(const OpSpec &spec) {
     case AttributeKind::Int:
       add(Form::Int);
       break;
+    case AttributeKind::Size:
+      add(Form::Any);
+      break;
     case AttributeKind::Ints:
+    case AttributeKind::Sizes:
       add(Form::List);
       break;
     case AttributeKind::Bool:

@@ -82,6 +82,8 @@ const Value *findKey(const Value &object, llvm::StringRef key);
 /// The list or the string under `key`; empty if there is none.
 llvm::ArrayRef<Value> listAt(const Value &object, llvm::StringRef key);
 llvm::StringRef stringAt(const Value &object, llvm::StringRef key);
+/// The numbers or sizes in the `value` of an attribute.
+llvm::ArrayRef<Value> getEntries(const AttributeSpec &spec, const Value &value);
 
 /// Visits `node`, then every node in its bodies.
 void walk(const Node &node, llvm::function_ref<void(const Node &)> visit);

@@ -15,10 +15,13 @@ using llvm::Expected;
 namespace gcomp::json {
 namespace {
 
+/// Reads one size off the front of the text.
+using SizeReader = function_ref<Expected<graph::Size>(StringRef &)>;
+
 class TypeParser {
 public:
-  TypeParser(MLIRContext *context, StringRef text, DimResolver resolve)
-      : context(context), rest(text), resolve(resolve) {}
+  TypeParser(MLIRContext *context, StringRef text, SizeReader readSize)
+      : context(context), rest(text), readSize(readSize) {}
 
   Expected<Type> parseWhole() {
     Expected<Type> type = parse(0);
@@ -41,24 +44,15 @@ private:
 
   MLIRContext *context;
   StringRef rest;
-  DimResolver resolve;
+  SizeReader readSize;
   int64_t parts = 0;
 };
 
 } // namespace
 
-static bool isWordCharacter(char c) {
-  return llvm::isAlnum(c) || c == '_' || c == '.' || !llvm::isASCII(c);
-}
-
-bool isDimName(StringRef text) {
-  return !text.empty() && !llvm::isDigit(text.front()) &&
-         llvm::all_of(text, isWordCharacter);
-}
-
 StringRef TypeParser::takeWord() {
   rest = rest.ltrim();
-  StringRef word = rest.take_while(isWordCharacter);
+  StringRef word = rest.take_while(llvm::isAlnum);
   rest = rest.drop_front(word.size());
   return word;
 }
@@ -82,26 +76,23 @@ Expected<Type> TypeParser::parseTensor(StringRef elementName) {
     return element;
   if (!take("["))
     return expected("'[' and a shape, which is '[]' for a scalar");
-  graph::Shape shape;
+  graph::Sizes shape;
   while (std::ssize(shape) <= graph::maxRank && !take("]")) {
     if (!shape.empty() && !take(","))
       return expected("',' or ']'");
     StringRef start = rest;
-    StringRef word = takeWord();
-    ModelSummary::Dim dim;
-    if (isDimName(word)) {
-      dim.name = word;
-    } else if (word.getAsInteger(10, dim.size)) {
+    if (Error error = readSize(rest).moveInto(shape.emplace_back()))
+      return error;
+    if (shape.back().highest() < 0) {
       rest = start;
       return expected("a size or the name of a dimension");
     }
-    shape.push_back(resolve(dim));
   }
-  if (!graph::isValidShape(shape))
-    return makeError("the shape " + graph::formatShape(shape) +
+  if (!graph::isValidShape(graph::boundsOf(shape)))
+    return makeError("the shape " + graph::formatSizes(shape) +
                      " is past the limits of " + Twine(graph::maxRank) +
                      " axes and " + Twine(graph::maxElements) + " elements");
-  return RankedTensorType::get(shape, *element);
+  return graph::getTensorType(shape, *element);
 }
 
 /// The opening parenthesis has been taken.
@@ -143,8 +134,49 @@ Expected<Type> TypeParser::parse(int64_t depth) {
 }
 
 Expected<Type> parseType(MLIRContext *context, StringRef text,
-                         DimResolver resolve) {
-  return TypeParser(context, text, resolve).parseWhole();
+                         graph::NameResolver resolve) {
+  auto readSize = [&](StringRef &rest) {
+    return graph::consumeSize(rest, resolve);
+  };
+  return TypeParser(context, text, readSize).parseWhole();
+}
+
+Expected<graph::Size> SizeNames::note(StringRef name,
+                                      const std::optional<graph::Size> &range) {
+  all.emplace(name);
+  if (range)
+    ranges.emplace(name, *range);
+  return 1;
+}
+
+Expected<Type> describeType(MLIRContext *context, StringRef text,
+                            SizeNames &names,
+                            std::vector<ModelSummary::Dim> &axes) {
+  auto readSize = [&](StringRef &rest) -> Expected<graph::Size> {
+    StringRef start = rest;
+    ModelSummary::Dim &axis = axes.emplace_back();
+    Expected<graph::Size> size = graph::consumeSize(
+        rest, [&](StringRef name, const std::optional<graph::Size> &range) {
+          axis = {-1, name.str(), range.has_value()};
+          return names.note(name, range);
+        });
+    if (!size || axis.name.empty()) {
+      axis.size = size ? size->highest() : -1;
+      return size;
+    }
+    StringRef spelling = start.drop_back(rest.size()).trim();
+    StringRef name =
+        spelling.ends_with("}") ? spelling.rsplit('{').first : spelling;
+    if (name.rtrim() != graph::spellName(axis.name))
+      axis = {-1, spelling.str(), true};
+    return 1;
+  };
+  return TypeParser(context, text, readSize).parseWhole();
+}
+
+Error describeSize(StringRef text, SizeNames &names) {
+  return graph::parseSize(text, std::bind_front(&SizeNames::note, &names))
+      .takeError();
 }
 
 } // namespace gcomp::json

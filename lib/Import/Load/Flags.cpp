@@ -43,6 +43,7 @@ private:
 
   Error parseSizes(StringRef text, DimSizes &sizes) const;
   Error parseDim(StringRef text) { return parseSizes(text, flags.import.dims); }
+  Error parseBound(StringRef text);
   Error parseEntry(StringRef text);
   Error parseShape(StringRef text);
   Error parseConstant(StringRef text);
@@ -78,10 +79,33 @@ std::string formatDeclaredType(const Tensor &tensor) {
   return text + "[" + join(map_range(*tensor.shape, format), ",") + "]";
 }
 
-static bool fits(ArrayRef<int64_t> shape, const Tensor &input) {
+std::string formatRange(const graph::Size &size) {
+  return (size.isFixed() ? "" : std::to_string(size.lowest()) + "..") +
+         std::to_string(size.highest());
+}
+
+/// Reads `N`, or `LOW..HIGH` as the range of `name`.
+static std::optional<graph::Size> parseRange(StringRef text, StringRef name) {
+  auto read = [](StringRef number, int64_t &value) {
+    return !number.trim().getAsInteger(10, value);
+  };
+  auto [first, second] = text.split("..");
+  int64_t lowest = 0;
+  int64_t highest = 0;
+  if (!read(first, lowest))
+    return std::nullopt;
+  if (!text.contains(".."))
+    return lowest;
+  if (!read(second, highest) || lowest < 0 || lowest > highest ||
+      highest > graph::maxElements)
+    return std::nullopt;
+  return graph::Size::named(name, lowest, highest);
+}
+
+static bool fits(ArrayRef<graph::Size> shape, const Tensor &input) {
   return !input.shape ||
-         equal(shape, *input.shape, [](int64_t size, const auto &dim) {
-           return dim.size < 0 || dim.size == size;
+         equal(shape, *input.shape, [](const graph::Size &size, auto &dim) {
+           return dim.size < 0 || size == dim.size;
          });
 }
 
@@ -154,18 +178,33 @@ Error FlagParser::parseSizes(StringRef text, DimSizes &sizes) const {
   do {
     auto [name, rest] = text.split('=');
     auto [number, others] = rest.split(',');
-    int64_t size = 0;
-    if (number.trim().getAsInteger(10, size) || size < 0 ||
-        size > graph::maxElements)
-      return fail("expected NAME=SIZE, with a size from 0 to " +
-                  Twine(graph::maxElements));
-    if (!model.dims.contains(name.str()))
+    if (!model.dims.contains(name.str()) && !rest.empty())
       return unknown({&model.dims, "named dimension"}, name);
-    if (sizes.try_emplace(name.str(), size).first->second != size)
+    std::optional<graph::Size> size = parseRange(number, name);
+    if (!size || size->lowest() < 0 || size->highest() > graph::maxElements)
+      return fail(
+          "expected NAME=SIZE or NAME=LOW..HIGH, with sizes from 0 to " +
+          Twine(graph::maxElements));
+    if (sizes.try_emplace(name.str(), *size).first->second != *size)
       return fail("'" + name + "' already has the size " +
-                  Twine(sizes[name.str()]));
+                  formatRange(sizes[name.str()]));
     text = others.ltrim();
   } while (!text.empty());
+  return Error::success();
+}
+
+Error FlagParser::parseBound(StringRef text) {
+  Pair pair("", text);
+  if (text.contains('='))
+    if (Error error = split(text, "[VALUE=]N", aValue(), {}).moveInto(pair))
+      return error;
+  int64_t bound = 0;
+  if (StringRef(pair.second).getAsInteger(10, bound) || bound < 0 ||
+      bound > graph::maxElements)
+    return fail("expected [VALUE=]N, with N from 0 to " +
+                Twine(graph::maxElements));
+  if (flags.import.bounds.try_emplace(pair.first, bound).first->second != bound)
+    return fail("another --bound says otherwise");
   return Error::success();
 }
 
@@ -185,12 +224,18 @@ Error FlagParser::parseShape(StringRef text) {
   Expected<Pair> pair = split(text, "INPUT=SIZE,SIZE,...", anInput(), {});
   if (!pair)
     return pair.takeError();
-  graph::Shape shape;
+  graph::Sizes shape;
   for (StringRef rest = pair->second; !rest.empty();
-       rest = rest.split(',').second)
-    if (rest.split(',').first.trim().getAsInteger(10, shape.emplace_back()))
-      return fail("expected sizes with commas between them, as in 1,3,224,224");
-  if (!graph::isValidShape(shape))
+       rest = rest.split(',').second) {
+    std::optional<graph::Size> size =
+        parseRange(rest.split(',').first,
+                   pair->first + "_" + std::to_string(shape.size()));
+    if (!size)
+      return fail("expected sizes or ranges with commas between them, as in "
+                  "1,3,32..640,224");
+    shape.push_back(*size);
+  }
+  if (!graph::isValidShape(graph::boundsOf(shape)))
     return fail("sizes cannot be negative, and the limits are " +
                 Twine(graph::maxRank) + " axes and " +
                 Twine(graph::maxElements) + " elements");
@@ -215,12 +260,12 @@ Error FlagParser::parseConstant(StringRef text) {
 
   const Tensor &input = getInput(pair->first);
   if ((input.element && input.element != data->getElementType()) ||
-      !fits(data->getShape(), input))
+      !fits(graph::toSizes(data->getShape()), input))
     return makeError(current + ": expected " + formatDeclaredType(input) +
                      ", found " + graph::formatType(data->getType()));
   auto shape = flags.import.shapes.find(input.name);
   if (shape != flags.import.shapes.end() &&
-      ArrayRef(shape->second) != data->getShape())
+      shape->second != graph::toSizes(data->getShape()))
     return fail("--shape gives '" + input.name + "' another shape");
   if (!flags.import.constants.try_emplace(input.name, *data).second)
     return fail("'" + input.name + "' is a constant already");
@@ -328,6 +373,7 @@ Expected<Flags> FlagParser::parse(const LoadOptions &options) {
            {"--dim", options.dims, &FlagParser::parseDim},
            {"--entry", options.entries, &FlagParser::parseEntry},
            {"--shape", options.shapes, &FlagParser::parseShape},
+           {"--bound", options.bounds, &FlagParser::parseBound},
            {"--const", options.constants, &FlagParser::parseConstant},
            {"--output", options.outputs, &FlagParser::parseOutput},
            {"--state", options.states, &FlagParser::parseState},

@@ -7,7 +7,7 @@
 
 namespace gcomp {
 
-using DimSizes = std::map<std::string, int64_t>;
+using DimSizes = std::map<std::string, graph::Size>;
 
 /// LoadOptions, parsed and checked against the names in a model.
 struct Flags {
@@ -42,6 +42,8 @@ llvm::Expected<Flags> parseFlags(mlir::MLIRContext *context,
                                  const LoadOptions &options,
                                  const ModelSummary &model, WeightFiles &files);
 
+/// `8` or `1..8`.
+std::string formatRange(const graph::Size &size);
 /// `f32[batch,?,3]`, or as much of it as is declared.
 std::string formatDeclaredType(const ModelSummary::Tensor &tensor);
 

@@ -63,7 +63,7 @@ static Error applyState(func::FuncOp entry, const Flags::State &state) {
       continue;
     Type before = entry.getArgumentTypes()[*input];
     Type after = entry.getResultTypes()[i];
-    if (before != after)
+    if (!graph::canShareBuffer(before, after))
       return usageError(flag + "one buffer needs one type, found " +
                         graph::formatType(before) + " and " +
                         graph::formatType(after));
@@ -142,7 +142,9 @@ static LogicalResult checkStates(func::FuncOp function) {
              << "each state of '" << function.getName()
              << "' needs an input of its own, found " << state;
     taken.set(input);
-    if (Type before = function.getArgumentTypes()[input]; before != type)
+    if (Type before = function.getArgumentTypes()[input];
+        before != type && !(graph::isTensor(before) && graph::isTensor(type) &&
+                            graph::canShareBuffer(before, type)))
       return emitError(function.getLoc())
              << "a state of '" << function.getName()
              << "' needs one type, found " << graph::formatType(before)
@@ -172,6 +174,7 @@ static LogicalResult checkLabels(func::FuncOp function) {
 
 /// The C interface passes tensors and nothing else.
 static LogicalResult checkEntries(ModuleOp module) {
+  SymbolTableCollection symbols;
   for (auto entry : module.getOps<func::FuncOp>()) {
     if (failed(checkStates(entry)) || failed(checkLabels(entry)))
       return failure();
@@ -183,12 +186,18 @@ static LogicalResult checkEntries(ModuleOp module) {
         return emitError(entry.getLoc())
                << "the inputs and outputs of the entry '" << entry.getName()
                << "' must be tensors, found " << graph::formatType(type);
+    llvm::StringSet<> names;
+    for (const graph::Size &size : graph::findGivenSizes(entry, symbols))
+      if (!names.insert(size.getName()).second)
+        return emitError(entry.getLoc())
+               << "the size '" << size.getName() << "' has two ranges in the "
+               << "entry '" << entry.getName() << "'";
   }
   return success();
 }
 
 static Expected<OwningOpRef<ModuleOp>> importOnce(Importer &importer,
-                                                  const Sizes &sizes,
+                                                  const ImportSizes &sizes,
                                                   const Flags &flags,
                                                   const LoadOptions &options) {
   OwningOpRef<ModuleOp> module = importer.import(sizes.options);
@@ -206,7 +215,7 @@ static Expected<OwningOpRef<ModuleOp>> importOnce(Importer &importer,
 static std::string describeEntry(const Flags::Entry &entry) {
   SmallVector<std::string> sizes;
   for (const auto &[name, size] : entry.dims)
-    sizes.push_back(name + "=" + std::to_string(size));
+    sizes.push_back(name + "=" + formatRange(size));
   return "in the entry '" + entry.name + "', where " + llvm::join(sizes, ", ");
 }
 
@@ -219,7 +228,7 @@ static Error nameEntry(Error error, const Flags::Entry &entry) {
 /// As importOnce(), and all errors name `entry`, those of later passes too.
 static Expected<OwningOpRef<ModuleOp>>
 importEntry(MLIRContext *context, Importer &importer, const Flags::Entry &entry,
-            const Sizes &sizes, const Flags &flags,
+            const ImportSizes &sizes, const Flags &flags,
             const LoadOptions &options) {
   std::string words = describeEntry(entry);
   ScopedDiagnosticHandler handler(context, [&](Diagnostic &diagnostic) {
@@ -289,10 +298,10 @@ static void stripNames(ModuleOp module) {
   });
 }
 
-static Error reportOpenSizes(const Twine &subject, const Sizes &sizes) {
+static Error reportOpenSizes(const Twine &subject, const ImportSizes &sizes) {
   return usageError(subject + " has sizes that are still open; add " +
                     llvm::join(sizes.missingFlags, " ") +
-                    ", with a number for each N");
+                    ", with a number or a range such as 1..8 for each N");
 }
 
 Expected<OwningOpRef<ModuleOp>> Model::load(const LoadOptions &options) {
@@ -301,14 +310,14 @@ Expected<OwningOpRef<ModuleOp>> Model::load(const LoadOptions &options) {
     return flags.takeError();
 
   // Every flag is checked before the first import, which may be slow.
-  std::vector<Sizes> entrySizes;
-  Expected<Sizes> base = resolveSizes(*importer, summary, *flags, {});
+  std::vector<ImportSizes> entrySizes;
+  Expected<ImportSizes> base = resolveSizes(*importer, summary, *flags, {});
   if (!base)
     return base.takeError();
   if (!base->missingFlags.empty() && flags->entries.empty())
     return reportOpenSizes("the model", *base);
   for (const Flags::Entry &entry : flags->entries) {
-    Expected<Sizes> sizes =
+    Expected<ImportSizes> sizes =
         resolveSizes(*importer, summary, *flags, entry.dims);
     if (!sizes)
       return nameEntry(sizes.takeError(), entry);

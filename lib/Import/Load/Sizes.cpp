@@ -12,14 +12,14 @@ namespace gcomp {
 
 using Tensor = ModelSummary::Tensor;
 
-static std::optional<ArrayRef<int64_t>> givenShape(const ImportOptions &options,
-                                                   const Tensor &input) {
+static std::optional<graph::Sizes> givenShape(const ImportOptions &options,
+                                              const Tensor &input) {
   if (auto found = options.shapes.find(input.name);
       found != options.shapes.end())
     return found->second;
   if (auto found = options.constants.find(input.name);
       found != options.constants.end())
-    return found->second.getShape();
+    return graph::toSizes(found->second.getShape());
   return std::nullopt;
 }
 
@@ -40,23 +40,30 @@ static Error bindImpliedDims(const ModelSummary &model, ImportOptions &options,
                              std::map<std::string, std::string> &disputes) {
   DimSizes implied;
   for (const Tensor &input : model.inputs) {
-    std::optional<ArrayRef<int64_t>> shape = givenShape(options, input);
+    std::optional<graph::Sizes> shape = givenShape(options, input);
     if (!shape || !input.shape)
       continue;
-    for (auto [dim, size] : zip(*input.shape, *shape)) {
+    for (auto [dim, given] : zip(*input.shape, *shape)) {
       if (dim.size >= 0 || dim.name.empty())
         continue;
+      if (!model.dims.contains(dim.name))
+        return usageError("the input '" + input.name + "' has the size " +
+                          dim.name + ", which only --dim can set");
+      graph::Size size =
+          given.isFixed()
+              ? given
+              : graph::Size::named(dim.name, given.lowest(), given.highest());
       bool isExplicit = options.dims.contains(dim.name);
-      int64_t known = isExplicit
-                          ? options.dims[dim.name]
-                          : implied.try_emplace(dim.name, size).first->second;
+      graph::Size known =
+          isExplicit ? options.dims[dim.name]
+                     : implied.try_emplace(dim.name, size).first->second;
       if (known == size)
         continue;
       std::string dispute =
-          "the dimension '" + dim.name + "' is " + std::to_string(known) +
+          "the dimension '" + dim.name + "' is " + formatRange(known) +
           ", but the input '" + input.name + "', declared as " +
-          formatDeclaredType(input) + ", is given the shape " +
-          graph::formatShape(*shape);
+          formatDeclaredType(input) + ", is given the shape [" +
+          join(map_range(*shape, formatRange), ",") + "]";
       if (isExplicit)
         return usageError(dispute);
       disputes.emplace(dim.name, dispute);
@@ -65,12 +72,20 @@ static Error bindImpliedDims(const ModelSummary &model, ImportOptions &options,
   for (const auto &[name, size] : implied)
     if (!disputes.contains(name))
       options.dims.emplace(name, size);
+  // A range takes the name of its axis, where all agree on that.
+  for (const Tensor &input : model.inputs)
+    if (input.shape && options.shapes.contains(input.name))
+      for (auto [dim, size] : zip(*input.shape, options.shapes[input.name]))
+        if (dim.size < 0 && options.dims.contains(dim.name))
+          size = options.dims[dim.name];
   return Error::success();
 }
 
-Expected<Sizes> resolveSizes(Importer &importer, const ModelSummary &model,
-                             const Flags &flags, const DimSizes &overrides) {
-  Sizes sizes{flags.import, {}};
+Expected<ImportSizes> resolveSizes(Importer &importer,
+                                   const ModelSummary &model,
+                                   const Flags &flags,
+                                   const DimSizes &overrides) {
+  ImportSizes sizes{flags.import, {}};
   ImportOptions &options = sizes.options;
   for (const auto &[name, size] : overrides)
     options.dims[name] = size;
@@ -98,7 +113,7 @@ Expected<Sizes> resolveSizes(Importer &importer, const ModelSummary &model,
       continue;
     }
     for (const ModelSummary::Dim &dim : *input.shape)
-      if (dim.size < 0)
+      if (dim.size < 0 && !dim.needsNoFlag)
         neededDims.insert(dim.name);
   }
   for (const std::string &name : neededDims) {

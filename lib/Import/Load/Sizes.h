@@ -8,7 +8,7 @@
 namespace gcomp {
 
 /// The sizes for one import of a model.
-struct Sizes {
+struct ImportSizes {
   ImportOptions options;
   /// The flags that would close what is still open; empty if nothing is.
   std::vector<std::string> missingFlags;
@@ -16,10 +16,10 @@ struct Sizes {
 
 /// Joins --dim with an entry's `overrides`, and with the named dimensions that
 /// --shape and --const fix in passing.
-llvm::Expected<Sizes> resolveSizes(Importer &importer,
-                                   const ModelSummary &model,
-                                   const Flags &flags,
-                                   const DimSizes &overrides);
+llvm::Expected<ImportSizes> resolveSizes(Importer &importer,
+                                         const ModelSummary &model,
+                                         const Flags &flags,
+                                         const DimSizes &overrides);
 
 } // namespace gcomp
 

@@ -116,18 +116,18 @@ ONNXImporter::findNeededInputs(ArrayRef<std::string> outputs) {
 }
 
 /// Nothing while a size is open.
-static std::optional<Shape> resolveShape(const ValueInfo &input,
+static std::optional<Sizes> resolveShape(const ValueInfo &input,
                                          const ImportOptions &options) {
   if (auto given = options.shapes.find(input.name);
       given != options.shapes.end())
     return given->second;
   if (!input.shape)
     return std::nullopt;
-  Shape shape;
+  Sizes shape;
   for (const ModelSummary::Dim &dim : *input.shape) {
     if (dim.size < 0 && !options.dims.contains(dim.name))
       return std::nullopt;
-    shape.push_back(dim.size < 0 ? options.dims.at(dim.name) : dim.size);
+    shape.push_back(dim.size < 0 ? options.dims.at(dim.name) : Size(dim.size));
   }
   return shape;
 }
@@ -137,9 +137,12 @@ FailureOr<Type> ONNXImporter::getInputType(const ValueInfo &input,
                                            const ImportOptions &options,
                                            bool needed) const {
   Type element = getElement(input.dataType);
-  std::optional<Shape> shape = resolveShape(input, options);
-  if (element && shape && isValidShape(*shape))
-    return Type(RankedTensorType::get(*shape, element));
+  std::optional<Sizes> shape = resolveShape(input, options);
+  if (shape && isVarying(*shape))
+    return emitError(file) << "the input '" << input.name
+                           << "' needs a fixed size";
+  if (element && shape && isValidShape(boundsOf(*shape)))
+    return Type(getTensorType(*shape, element));
   if (!needed)
     return Type();
   InFlightDiagnostic error = emitError(file);
@@ -152,7 +155,7 @@ FailureOr<Type> ONNXImporter::getInputType(const ValueInfo &input,
     return error << "has " << describeUnsupportedType(input.dataType);
   if (!shape)
     return error << "has a size that is still open; add --dim or --shape";
-  return error << "has the shape " << formatShape(*shape) << "; the limits are "
+  return error << "has the shape " << formatSizes(*shape) << "; the limits are "
                << maxRank << " axes and " << maxElements << " elements";
 }
 

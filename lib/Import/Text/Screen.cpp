@@ -144,6 +144,8 @@ LogicalResult Screen::checkToken() {
   } else if (first == '#' || first == '!') {
     StringRef name = takeWord("$._-");
     rest = text.substr(end).ltrim();
+    if (name == "#graph.sizes" && rest.starts_with("<"))
+      return success();
     if (!rest.consume_front("=") || !rest.ltrim().starts_with("loc("))
       return fail() << "a graph has no aliases, nor types or attributes of "
                        "other dialects; found '"

@@ -15,7 +15,8 @@ using namespace mlir;
 namespace gcomp {
 namespace {
 
-/// Text has static shapes, so every input is ready and nothing is pruned here.
+/// Each size in text is fixed or has a range, so every input is ready and
+/// nothing is pruned here.
 class TextImporter : public Importer {
 public:
   explicit TextImporter(OwningOpRef<ModuleOp> parsed)
@@ -56,8 +57,13 @@ static ModelSummary::Tensor describe(StringRef name, Type type) {
   auto tensor = dyn_cast<RankedTensorType>(type);
   if (!tensor)
     return {name.str(), {}, dims};
-  for (int64_t size : tensor.getShape())
-    dims.push_back({size, ""});
+  for (const graph::Size &size : graph::sizesOf(tensor)) {
+    StringRef own = size.getName();
+    if (size.isFixed())
+      dims.push_back({size.highest(), ""});
+    else
+      dims.push_back({-1, own.empty() ? size.str() : own.str(), true});
+  }
   return {name.str(), tensor.getElementType(), dims};
 }
 
@@ -81,9 +87,15 @@ ModelSummary TextImporter::summarize() {
       summary.weightBytes += graph::tensorBytes(constant.getType());
   });
   auto main = parsed->lookupSymbol<func::FuncOp>("main");
-  for (auto function : parsed->getOps<func::FuncOp>())
-    if (function.isPublic() && function != main)
+  SymbolTableCollection symbols;
+  for (auto function : parsed->getOps<func::FuncOp>()) {
+    if (!function.isPublic())
+      continue;
+    for (const graph::Size &size : graph::findGivenSizes(function, symbols))
+      summary.dims.emplace(size.getName());
+    if (function != main)
       summary.exports.push_back(describeEntry(function));
+  }
   summary.hasMain = main != nullptr;
   if (!main)
     return summary;
@@ -184,8 +196,51 @@ static LogicalResult bindConstants(func::FuncOp main,
   return main.eraseArguments(bound);
 }
 
+/// Gives each name the size, or the narrower range, that the flags give it.
+static LogicalResult applyDims(ModuleOp module, const ImportOptions &options) {
+  bool hasFailed = false;
+  auto resolve = [&](const graph::Size &name) {
+    llvm::Expected<graph::Size> size = options.resolve(name.getName(), name);
+    if (size)
+      return *size;
+    std::string reason = toString(size.takeError());
+    if (!std::exchange(hasFailed, true))
+      emitError(module.getLoc(), reason);
+    return name;
+  };
+  auto narrow = [&](graph::Sizes sizes) {
+    for (graph::Size &size : sizes)
+      size = size.substitute(resolve);
+    return sizes;
+  };
+  AttrTypeReplacer types;
+  types.addReplacement([&](RankedTensorType type) {
+    Type narrowed = graph::getTensorType(narrow(graph::sizesOf(type)),
+                                         type.getElementType());
+    return std::pair(narrowed, WalkResult::skip());
+  });
+  types.recursivelyReplaceElementsIn(module, false, false, true);
+  MLIRContext *context = module.getContext();
+  module.walk([&](Operation *op) {
+    if (auto function = dyn_cast<func::FuncOp>(op))
+      function.setType(types.replace(function.getFunctionType()));
+    for (StringAttr name : op->getName().getAttributeNames()) {
+      auto list = op->getAttrOfType<graph::SizesAttr>(name);
+      if (!list)
+        continue;
+      graph::Sizes sizes = narrow(graph::sizesOf(list));
+      op->setAttr(name, isa<graph::SizeOp, graph::DefineSizeOp>(op)
+                            ? graph::SizesAttr::get(context, sizes)
+                            : graph::getSizeList(context, sizes));
+    }
+  });
+  return failure(hasFailed);
+}
+
 OwningOpRef<ModuleOp> TextImporter::import(const ImportOptions &options) {
   OwningOpRef<ModuleOp> module = parsed->clone();
+  if (!options.dims.empty() && failed(applyDims(*module, options)))
+    return {};
   auto main = module->lookupSymbol<func::FuncOp>("main");
   if (!main)
     return module;

@@ -29,7 +29,7 @@ Value underMode(GraphBuilder &b, bool enabled, function_ref<Value()> build) {
   return scope.getResult(0);
 }
 
-ForOp buildLoop(GraphBuilder &b, int64_t trips, ValueRange carried,
+ForOp buildLoop(GraphBuilder &b, const Size &trips, ValueRange carried,
                 function_ref<SmallVector<Value>(Value, ValueRange)> body) {
   auto loop = ForOp::create(b, TypeRange(carried), b.index(trips), carried);
   OpBuilder::InsertionGuard guard(b);

@@ -25,7 +25,8 @@ mlir::Value underMode(graph::GraphBuilder &b, bool enabled,
 /// A `for` whose `body` maps the trip's number and the carried values to the
 /// next ones.
 graph::ForOp
-buildLoop(graph::GraphBuilder &b, int64_t trips, mlir::ValueRange carried,
+buildLoop(graph::GraphBuilder &b, const graph::Size &trips,
+          mlir::ValueRange carried,
           llvm::function_ref<llvm::SmallVector<mlir::Value>(mlir::Value,
                                                             mlir::ValueRange)>
               body);

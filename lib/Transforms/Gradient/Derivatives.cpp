@@ -48,29 +48,30 @@ static SmallVector<Value> buildJacobians(GraphBuilder &b, func::FuncOp callee,
                                          ValueRange arguments,
                                          ArrayRef<int64_t> wrt) {
   auto output = cast<RankedTensorType>(callee.getResultTypes().front());
-  int64_t rows = output.getNumElements();
+  Size rows = productOf(sizesOf(output));
   SmallVector<Value> matrices;
   for (int64_t position : wrt)
     matrices.push_back(b.splat(elementOf(arguments[position]),
-                               {rows, countOf(arguments[position])}, 0));
+                               {rows, productOf(sizesOf(arguments[position]))},
+                               0));
 
   auto addRow = [&](Value row, ValueRange carried) {
     Value seed =
         b.reshape(b.cast(b.eq(b.iota(rows), row), output.getElementType()),
-                  output.getShape());
+                  sizesOf(output));
     SmallVector<Value> updated;
     for (auto [gradient, matrix] :
          llvm::zip(buildGrad(b, callee, arguments, wrt, seed), carried))
       updated.push_back(b.dynamicUpdateSlice(
-          matrix, b.reshape(gradient, {1, countOf(gradient)}),
+          matrix, b.reshape(gradient, {1, productOf(sizesOf(gradient))}),
           {row, b.index(0)}));
     return updated;
   };
-  if (rows > 0 && !b.failed())
+  if (rows != 0 && !b.failed())
     matrices = buildLoop(b, rows, matrices, addRow).getResults();
   for (auto [matrix, position] : llvm::zip(matrices, wrt)) {
-    Shape shape(output.getShape());
-    llvm::append_range(shape, shapeOf(arguments[position]));
+    Sizes shape = sizesOf(output);
+    llvm::append_range(shape, sizesOf(arguments[position]));
     matrix = b.reshape(matrix, shape);
   }
   return matrices;

@@ -105,8 +105,12 @@ def Graph_WhileOp : Graph_RegionOp<"while"> {
 
 def Graph_AssertOp : Graph_Op<"assert", [MemoryEffects<[MemWrite]>]> {
   let summary = "fails at run time, with `message`, unless the `bool[]` is true";
+  let description = [{
+    With `of_sizes` the status is `GCOMP_ERROR_SIZE`, and not one of its own.
+  }];
   let arguments = (ins Graph_Tensor:$cond,
-      DefaultValuedStrAttr<StrAttr, "assertion failed">:$message);
+      DefaultValuedStrAttr<StrAttr, "assertion failed">:$message,
+      Graph_Flag:$of_sizes);
   let assemblyFormat = "$cond attr-dict `:` type($cond)";
   let hasVerifier = 1;
 }

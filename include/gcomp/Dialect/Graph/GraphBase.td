@@ -3,6 +3,7 @@
 #ifndef GCOMP_DIALECT_GRAPH_GRAPHBASE_TD
 #define GCOMP_DIALECT_GRAPH_GRAPHBASE_TD
 
+include "mlir/IR/AttrTypeBase.td"
 include "mlir/IR/EnumAttr.td"
 include "mlir/IR/OpBase.td"
 include "mlir/Interfaces/InferTypeOpInterface.td"
@@ -11,7 +12,7 @@ include "mlir/Interfaces/SideEffectInterfaces.td"
 def Graph_Dialect : Dialect {
   let name = "graph";
   let cppNamespace = "::gcomp::graph";
-  let summary = "Tensor programs with static shapes";
+  let summary = "Tensor programs with bounded shapes";
   let description = [{
     Values are immutable tensors, tuples and closures. One op is one node of
     the JSON format, under the same name and with the same attributes.
@@ -19,6 +20,7 @@ def Graph_Dialect : Dialect {
   }];
   let dependentDialects = ["::mlir::func::FuncDialect"];
   let hasConstantMaterializer = 1;
+  let useDefaultAttributePrinterParser = 1;
   let extraClassDeclaration = [{
   private:
     void addElementwiseOps();
@@ -40,6 +42,44 @@ def Graph_Int : TypedSignlessIntegerAttrBase<I64, "int64_t", "integer"> {
 defvar Graph_Ints = DenseI64ArrayAttr;
 defvar Graph_OptionalInts = OptionalAttr<DenseI64ArrayAttr>;
 defvar Graph_Flag = DefaultValuedAttr<BoolAttr, "false">;
+
+def Graph_SizesAttr : AttrDef<Graph_Dialect, "Sizes"> {
+  let mnemonic = "sizes";
+  let summary = "sizes that may vary at run time";
+  let description = [{
+    As the encoding of a tensor type, whose shape then holds their bounds:
+    `tensor<8x2xf32, #graph.sizes<"batch{1..8}", 2>>`.
+  }];
+  let parameters = (ins AttrOrTypeParameter<"Sizes", "">:$sizes,
+                        AttrOrTypeParameter<"Shape", "">:$bounds);
+  let genAccessors = 0;
+  let skipDefaultBuilders = 1;
+  let builders = [AttrBuilder<(ins "::llvm::ArrayRef<Size>":$sizes), [{
+    return $_get($_ctxt, Sizes(sizes), boundsOf(sizes));
+  }]>];
+  let hasCustomAssemblyFormat = 1;
+  let extraClassDeclaration = [{
+    ::llvm::ArrayRef<Size> getSizes() const;
+    ::llvm::ArrayRef<int64_t> getBounds() const;
+  }];
+}
+
+// An array of integers, or the attribute above if one of them varies. Its plain
+// accessor gives the bounds, and sizesOf() the sizes.
+def Graph_Sizes : Attr<CPred<"::gcomp::graph::isSizeList($_self)">, "sizes"> {
+  let storageType = "::mlir::Attribute";
+  let returnType = "::llvm::ArrayRef<int64_t>";
+  let convertFromStorage = "::gcomp::graph::boundsOf($_self)";
+  let constBuilderCall = "$_builder.getDenseI64ArrayAttr($0)";
+}
+
+def Graph_Size : Attr<CPred<"::gcomp::graph::isOneSize($_self)">, "one size"> {
+  let storageType = "::gcomp::graph::SizesAttr";
+  let returnType = "::gcomp::graph::Size";
+  let convertFromStorage = "$_self.getSizes().front()";
+  let constBuilderCall =
+      "::gcomp::graph::SizesAttr::get($_builder.getContext(), $0)";
+}
 
 class Graph_Op<string mnemonic, list<Trait> traits = []>
     : Op<Graph_Dialect, mnemonic, traits>;

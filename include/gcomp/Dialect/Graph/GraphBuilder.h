@@ -24,6 +24,16 @@ struct Operand {
   double number = 0;
 };
 
+/// The sizes that an op is given: numbers, or sizes that may vary.
+struct SizeList : Sizes {
+  SizeList() = default;
+  SizeList(std::initializer_list<graph::Size> sizes) : Sizes(sizes) {}
+  SizeList(int64_t size) : Sizes{graph::Size(size)} {}
+  SizeList(const graph::Size &size) : Sizes{size} {}
+  template <typename List, typename = decltype(std::declval<List>().begin())>
+  SizeList(const List &sizes) : Sizes(sizes.begin(), sizes.end()) {}
+};
+
 /// Builds tensor ops as expressions, applying each op's shape rule.
 ///
 /// The first op that breaks its rule is reported at the builder's location, and
@@ -48,17 +58,19 @@ public:
               llvm::ArrayRef<mlir::NamedAttribute> attributes = {});
 
   Value constant(const HostTensor &data);
-  Value splat(mlir::Type element, Ints shape, double value);
+  Value splat(mlir::Type element, const SizeList &shape, double value);
   Value scalar(mlir::Type element, double value) {
     return splat(element, {}, value);
   }
   Value splatLike(Value x, double value) {
-    return splat(elementOf(x), shapeOf(x), value);
+    return splat(elementOf(x), sizesOf(x), value);
   }
   /// An `i64[]`, and an `i64[n]`.
-  Value index(int64_t value);
-  Value indices(Ints values);
-  Value iota(Ints shape, int64_t axis = 0);
+  Value index(const Size &value);
+  Value indices(const SizeList &values);
+  /// Gives the name `size` the value of `count`, an `i64[]`.
+  void defineSize(Value count, const Size &size);
+  Value iota(const SizeList &shape, int64_t axis = 0);
 
   Value unary(ScalarOp op, Value x);
   Value binary(ScalarOp op, Operand a, Operand b);
@@ -85,18 +97,21 @@ public:
   Value select(Value cond, Operand a, Operand b);
   Value cast(Value x, mlir::Type to);
 
-  Value reshape(Value x, Ints shape);
+  Value reshape(Value x, const SizeList &shape);
   Value transpose(Value x, Ints perm);
-  Value broadcast(Value x, Ints shape);
-  Value slice(Value x, Ints starts, Ints shape, Ints steps = {});
-  Value sliceAxis(Value x, int64_t axis, int64_t start, int64_t size,
+  Value broadcast(Value x, const SizeList &shape);
+  Value slice(Value x, const SizeList &starts, const SizeList &shape,
+              Ints steps = {});
+  Value sliceAxis(Value x, int64_t axis, const Size &start, const Size &size,
                   int64_t step = 1);
-  Value pad(Value x, Operand value, Ints low, Ints high, Ints interior = {});
+  Value pad(Value x, Operand value, const SizeList &low, const SizeList &high,
+            Ints interior = {});
   Value concat(mlir::ValueRange inputs, int64_t axis);
   Value gather(Value data, Value indices, int64_t axis);
   Value scatter(Value data, Value indices, Value updates, int64_t axis,
                 llvm::StringRef reduction = "none");
-  Value dynamicSlice(Value data, mlir::ValueRange starts, Ints shape);
+  Value dynamicSlice(Value data, mlir::ValueRange starts,
+                     const SizeList &shape);
   Value dynamicUpdateSlice(Value data, Value update, mlir::ValueRange starts);
 
   /// `combiner` is Add, Mul, Max or Min.
@@ -119,6 +134,7 @@ public:
   mlir::NamedAttribute flag(llvm::StringRef name, bool value);
 
 private:
+  mlir::NamedAttribute sizeList(llvm::StringRef name, const SizeList &sizes);
   Value materialize(Operand operand, Value beside);
   Value applyWindow(llvm::StringRef name, mlir::ValueRange operands,
                     const Window &window, mlir::NamedAttribute own);

@@ -27,8 +27,26 @@ def Graph_ConstantOp
 
 def Graph_IotaOp : Graph_TensorOp<"iota", "Position",
     "an i64 tensor of `shape` whose elements are their index along `axis`"> {
-  let arguments = (ins Graph_Ints:$shape,
+  let arguments = (ins Graph_Sizes:$shape,
                        DefaultValuedAttr<Graph_Int, "0">:$axis);
+}
+
+def Graph_SizeOp : Graph_Op<"size", [Pure, InferTypeOpAdaptor]> {
+  let summary = "the value of `size`, as an `i64[]`";
+  let arguments = (ins Graph_Size:$size);
+  let results = (outs Graph_Tensor:$result);
+  let assemblyFormat = "attr-dict `:` type($result)";
+}
+
+def Graph_DefineSizeOp : Graph_Op<"define_size", [MemoryEffects<[MemWrite]>]> {
+  let summary = "gives the name `size` the value of the `i64[]` count";
+  let description = [{
+    The name has a range, as in `n{0..100}`; a count outside it fails at run
+    time. It holds for the rest of the body, and cannot leave it.
+  }];
+  let arguments = (ins Graph_Tensor:$count, Graph_Size:$size);
+  let assemblyFormat = "$count attr-dict `:` type($count)";
+  let hasVerifier = 1;
 }
 
 //===----------------------------------------------------------------------===//
@@ -38,7 +56,7 @@ def Graph_IotaOp : Graph_TensorOp<"iota", "Position",
 def Graph_ReshapeOp : Graph_TensorOp<"reshape", "Composite",
     "the same elements, in row-major order, with another shape"> {
   let description = [{ One size may be -1, and is then inferred. }];
-  let arguments = (ins Graph_Tensor:$x, Graph_Ints:$shape);
+  let arguments = (ins Graph_Tensor:$x, Graph_Sizes:$shape);
 }
 
 def Graph_TransposeOp : Graph_TensorOp<"transpose", "Composite",
@@ -53,7 +71,7 @@ def Graph_TransposeOp : Graph_TensorOp<"transpose", "Composite",
 
 def Graph_BroadcastOp : Graph_TensorOp<"broadcast", "Composite",
     "x repeated to `shape`, by NumPy's rules"> {
-  let arguments = (ins Graph_Tensor:$x, Graph_Ints:$shape);
+  let arguments = (ins Graph_Tensor:$x, Graph_Sizes:$shape);
 }
 
 def Graph_SliceOp : Graph_TensorOp<"slice", "Composite",
@@ -61,8 +79,8 @@ def Graph_SliceOp : Graph_TensorOp<"slice", "Composite",
   let description = [{
     Steps default to 1 and may be negative. Every element taken lies inside x.
   }];
-  let arguments = (ins Graph_Tensor:$x, Graph_Ints:$starts, Graph_Ints:$shape,
-                       Graph_OptionalInts:$steps);
+  let arguments = (ins Graph_Tensor:$x, Graph_Sizes:$starts,
+                       Graph_Sizes:$shape, Graph_OptionalInts:$steps);
 }
 
 def Graph_PadOp : Graph_TensorOp<"pad", "Placement",
@@ -71,8 +89,8 @@ def Graph_PadOp : Graph_TensorOp<"pad", "Placement",
     Each axis gains `low[i]` elements before, `high[i]` after and `interior[i]`
     (default 0) between every two. None is negative.
   }];
-  let arguments = (ins Graph_Tensor:$x, Graph_Tensor:$value, Graph_Ints:$low,
-                       Graph_Ints:$high, Graph_OptionalInts:$interior);
+  let arguments = (ins Graph_Tensor:$x, Graph_Tensor:$value, Graph_Sizes:$low,
+                       Graph_Sizes:$high, Graph_OptionalInts:$interior);
 }
 
 def Graph_ConcatOp : Graph_TensorOp<"concat", "Placement",
@@ -114,7 +132,7 @@ def Graph_DynamicSliceOp : Graph_TensorOp<"dynamic_slice", "Lookup",
     `data`, as with a negative start, fails at run time.
   }];
   let arguments = (ins Graph_Tensor:$data, Variadic<Graph_Tensor>:$starts,
-                       Graph_Ints:$shape);
+                       Graph_Sizes:$shape);
 }
 
 def Graph_DynamicUpdateSliceOp

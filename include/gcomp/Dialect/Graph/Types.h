@@ -3,10 +3,15 @@
 // Tensors are builtin ranked tensors. `bool` is i1, the signed integers are
 // signless, and the unsigned ones are ui8 to ui64.
 //
+// Until `pad-sizes` has run, sizes may vary. A tensor's shape then holds their
+// bounds, and only sizesOf() tells what they are.
+//
 //===----------------------------------------------------------------------===//
 
 #ifndef GCOMP_DIALECT_GRAPH_TYPES_H
 #define GCOMP_DIALECT_GRAPH_TYPES_H
+
+#include "gcomp/Dialect/Graph/Size.h"
 
 #include "mlir/IR/BuiltinTypes.h"
 #include "mlir/IR/Value.h"
@@ -17,6 +22,7 @@
 namespace gcomp::graph {
 
 using Shape = llvm::SmallVector<int64_t, 6>;
+using Sizes = llvm::SmallVector<Size, 6>;
 
 /// Real models stay below 10, and lowerings add a few axes of their own.
 constexpr int64_t maxRank = 32;
@@ -57,8 +63,12 @@ mlir::Type parseElementType(mlir::MLIRContext *context, llvm::StringRef name);
 /// A type as users write it: `u8`, `f32[2,3]`, `(f32[4],i64[])`,
 /// `fn(..)->(..)`.
 std::string formatType(mlir::Type type);
+/// The same with the range of each named size, as graphs are stored.
+std::string spellType(mlir::Type type);
 /// `[2,3]`.
 std::string formatShape(llvm::ArrayRef<int64_t> shape);
+/// `[batch,3]`.
+std::string formatSizes(llvm::ArrayRef<Size> sizes);
 
 inline mlir::RankedTensorType typeOf(mlir::Value tensor) {
   return llvm::cast<mlir::RankedTensorType>(tensor.getType());
@@ -73,6 +83,28 @@ inline int64_t countOf(mlir::Value tensor) {
 inline mlir::Type elementOf(mlir::Value tensor) {
   return typeOf(tensor).getElementType();
 }
+
+Sizes sizesOf(mlir::Type tensor);
+inline Sizes sizesOf(mlir::Value tensor) { return sizesOf(tensor.getType()); }
+/// Whether a size varies in `type`, or in any part of it.
+bool isVarying(mlir::Type type);
+bool isVarying(llvm::ArrayRef<Size> sizes);
+Shape boundsOf(llvm::ArrayRef<Size> sizes);
+inline Sizes toSizes(llvm::ArrayRef<int64_t> shape) {
+  return Sizes(shape.begin(), shape.end());
+}
+/// The bounds must be a valid shape.
+mlir::RankedTensorType getTensorType(llvm::ArrayRef<Size> sizes,
+                                     mlir::Type element);
+
+/// One size for two that have to be equal: the one that is fixed, or else has
+/// the lower bound. Nothing if they never are equal. Where that is open,
+/// `pad-sizes` leaves a check.
+std::optional<Size> unifySizes(const Size &a, const Size &b);
+/// As broadcastShapes(). An axis that varies is never repeated.
+std::optional<Sizes> broadcastSizes(llvm::ArrayRef<Size> a,
+                                    llvm::ArrayRef<Size> b);
+Size productOf(llvm::ArrayRef<Size> sizes);
 
 int64_t product(llvm::ArrayRef<int64_t> sizes);
 /// The element strides of a dense row-major tensor.

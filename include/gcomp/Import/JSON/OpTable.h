@@ -17,6 +17,8 @@ namespace gcomp {
 enum class AttributeKind : uint8_t {
   Int,
   Ints,
+  Size,
+  Sizes,
   Bool,
   String,
   Element,
