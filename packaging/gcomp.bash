@@ -3,7 +3,7 @@
 _gcomp() {
   local word=${COMP_WORDS[COMP_CWORD]} command=() choices=
   case ${COMP_WORDS[1]} in
-  run | bench | inspect) command=("${COMP_WORDS[1]}") ;;
+  run | check | bench | inspect) command=("${COMP_WORDS[1]}") ;;
   esac
   case ${COMP_WORDS[COMP_CWORD - 1]} in
   --emit) choices="obj so asm llvm mlir json dot" ;;
@@ -14,7 +14,7 @@ _gcomp() {
       choices=$("$1" "${command[@]}" --help |
         sed -n 's/^  \(-[^ ]*\).*/\1/p' | tr , ' ')
     elif [ "$COMP_CWORD" = 1 ]; then
-      choices="run bench inspect"
+      choices="run check bench inspect"
       mapfile -t COMPREPLY < <(compgen -f -- "$word")
     fi
     ;;

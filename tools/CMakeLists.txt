@@ -10,6 +10,13 @@ target_link_libraries(gcomp-onnx-ops PRIVATE GcompImportONNX)
 
 # One search path for the build tree and an installation. To make room for a
 # second, CMake would pad it with colons, which mean the working directory.
-set_target_properties(gcomp gcomp-opt PROPERTIES
-  INSTALL_RPATH ${LLVM_LIBRARY_DIR} BUILD_WITH_INSTALL_RPATH ON)
-install(TARGETS gcomp gcomp-opt DESTINATION bin)
+if(NOT GCOMP_STATIC)
+  set_target_properties(gcomp gcomp-opt PROPERTIES
+    INSTALL_RPATH ${LLVM_LIBRARY_DIR} BUILD_WITH_INSTALL_RPATH ON)
+endif()
+
+if(SKBUILD)
+  install(TARGETS gcomp DESTINATION ${SKBUILD_SCRIPTS_DIR})
+else()
+  install(TARGETS gcomp gcomp-opt DESTINATION bin)
+endif()

@@ -61,7 +61,7 @@ static graph::HostTensor inventInput(mlir::RankedTensorType type, int integer,
 }
 
 /// One is a good mask, count and divisor, but only zero is always an index.
-static Error inventInputs(Invocation &invocation) {
+Error inventInputs(Invocation &invocation) {
   SmallVector<size_t> missing = invocation.getMissingInputs();
   std::mt19937 random; // NOLINT(bugprone-random-generator-seed): repeatable.
   int32_t status = GCOMP_OK;

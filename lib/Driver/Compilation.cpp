@@ -99,6 +99,8 @@ Error Compilation::import(bool keepNames) {
   load.keepNames = keepNames;
   if (Error error = checkInputsUnchanged(model->load(load).moveInto(module)))
     return error;
+  if (afterImport)
+    afterImport(*module);
   interface = Interface::of(*module, options.name);
   for (const Interface::Entry &entry : interface.entries) {
     if (std::cmp_less_equal(entry.buffers.size(), limits::maxBuffers))

@@ -24,6 +24,10 @@ public:
   llvm::Error open();
   /// Builds the graph and its interface. `keepNames` is for writing it out.
   llvm::Error import(bool keepNames = false);
+  /// Has import() apply `edit` before it takes the graph's interface.
+  void editAfterImport(std::function<void(mlir::ModuleOp)> edit) {
+    afterImport = std::move(edit);
+  }
   /// Runs those stages up to `last` that have not run yet.
   llvm::Error runStages(Stage last);
   /// Runs the remaining stages, then LLVM's passes.
@@ -57,6 +61,7 @@ private:
   Target target;
   std::unique_ptr<Model> model;
   mlir::OwningOpRef<mlir::ModuleOp> module;
+  std::function<void(mlir::ModuleOp)> afterImport;
   Interface interface;
   int stagesDone = 0;
 };

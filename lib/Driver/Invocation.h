@@ -69,6 +69,9 @@ private:
   gcomp_context context = {};
 };
 
+/// Makes up the inputs that have no value, always alike, and makes one call.
+llvm::Error inventInputs(Invocation &invocation);
+
 } // namespace gcomp
 
 #endif // GCOMP_LIB_DRIVER_INVOCATION_H

@@ -2,6 +2,7 @@
 
 #include "gcomp/Driver/Commands.h"
 
+#include "llvm/ADT/STLExtras.h"
 #include "llvm/Support/ErrorHandling.h"
 #include "llvm/Support/FileSystem.h"
 #include "llvm/Support/Path.h"
@@ -181,7 +182,7 @@ static std::vector<std::string> prepareArguments(char **begin, char **end) {
 
 static ExitStatus execute(int argc, char **argv) {
   std::string command = argc > 1 ? argv[1] : "";
-  if (command != "run" && command != "bench" && command != "inspect")
+  if (!llvm::is_contained({"run", "check", "bench", "inspect"}, command))
     command.clear();
 
   CLI::App app("", command.empty() ? "gcomp" : "gcomp " + command);
@@ -192,6 +193,8 @@ static ExitStatus execute(int argc, char **argv) {
   OutputOptions output;
   CallOptions call;
   BenchOptions bench;
+  CheckOptions check;
+  double tolerance = -1;
   std::string saveFolder;
   bool json = false;
   if (command.empty()) {
@@ -199,6 +202,7 @@ static ExitStatus execute(int argc, char **argv) {
     app.footer(
         "Other commands, each with its own --help:\n"
         "  gcomp run INPUT        compile, and run once on .npy files\n"
+        "  gcomp check INPUT      compile, and compare with -O0 or .npy files\n"
         "  gcomp bench INPUT      compile, and measure the time per call\n"
         "  gcomp inspect INPUT    list inputs, outputs and ops");
     app.set_version_flag("--version", "gcomp " GCOMP_VERSION,
@@ -212,6 +216,15 @@ static ExitStatus execute(int argc, char **argv) {
     app.description("Compiles a model, runs it once and prints its outputs.");
     addCallOptions(app, call);
     addText(app, "--save", "DIR", saveFolder, "Write each DIR/OUTPUT.npy");
+  } else if (command == "check") {
+    app.description(
+        "Compiles a model, and compares its outputs with those "
+        "expected, or else\nwith -O0. Inputs not given are made up.");
+    addCallOptions(app, call);
+    addList(app, "--expect", "OUT=FILE.npy", check.expectations,
+            "The right value of an output");
+    addNumber(app, "--tolerance", tolerance, 0.0, 1e6,
+              "The most error that passes (1e-4 for f32)");
   } else if (command == "bench") {
     app.description("Compiles a model, and measures the time per call. Inputs "
                     "not given are made up.");
@@ -248,10 +261,15 @@ static ExitStatus execute(int argc, char **argv) {
   options.optimize = level > 0;
   options.verify = llvm::StringRef(std::getenv("GCOMP_VERIFY")) == "1";
 
-  // These two write no header whose signature would change.
-  options.training |= command == "run" || command == "bench";
+  // These write no header whose signature would change.
+  options.training |=
+      command == "run" || command == "check" || command == "bench";
   if (command == "run")
     return runCommand(options, call, saveFolder);
+  if (tolerance >= 0)
+    check.tolerance = tolerance;
+  if (command == "check")
+    return checkCommand(options, call, check);
   if (command == "bench")
     return benchCommand(options, call, bench);
   if (command == "inspect")

@@ -19,6 +19,8 @@ ExitStatus runCommand(const CompileOptions &options, const CallOptions &call,
                       const std::string &saveFolder);
 ExitStatus benchCommand(CompileOptions options, const CallOptions &call,
                         const BenchOptions &bench);
+ExitStatus checkCommand(const CompileOptions &options, const CallOptions &call,
+                        const CheckOptions &check);
 ExitStatus inspectCommand(const CompileOptions &options, bool json);
 
 } // namespace gcomp

@@ -6,6 +6,7 @@
 #include "gcomp/Transforms/ControlFlow.h"
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -58,6 +59,13 @@ struct BenchOptions {
   bool json = false;
   /// Where to write the tasks of one call; empty for nowhere.
   std::string timeline;
+};
+
+struct CheckOptions {
+  /// NAME=FILE.
+  std::vector<std::string> expectations;
+  /// Nothing to go by the type of each tensor.
+  std::optional<double> tolerance;
 };
 
 } // namespace gcomp
