@@ -12,7 +12,11 @@ target_include_directories(GcompOptions SYSTEM INTERFACE
 target_compile_options(GcompOptions INTERFACE
   -Wall -Wextra -Wno-unused-parameter -ffp-contract=off
   $<$<BOOL:${GCOMP_WERROR}>:-Werror>)
-target_link_libraries(GcompOptions INTERFACE MLIR LLVM)
+if(GCOMP_STATIC)
+  include(GcompStatic)
+else()
+  target_link_libraries(GcompOptions INTERFACE MLIR LLVM)
+endif()
 
 include(GcompPrecompiledHeader)
 

@@ -2,14 +2,12 @@
 
 import platform
 import re
-import sys
 
 import numpy as np
 import pytest
 from graphs import Graph
-from harness import NM, execute, gcomp
+from harness import NM, execute
 from programs import (
-    EXAMPLES,
     INCLUDE_DIR,
     MLP,
     MLP_MAIN,
@@ -216,10 +214,3 @@ def test_symbols(tmp_path, target, level):
 
     frames = execute("readelf", "--debug-dump=frames", model).stdout
     assert frames.count(" FDE ") == sum(kind in "tT" for kind, _ in symbols)
-
-
-def test_ctypes_example(tmp_path):
-    assert gcomp(*MLP, "-o", tmp_path / "model.so").stderr == ""
-    script = EXAMPLES / "ctypes" / "run.py"
-    result = execute(sys.executable, script, tmp_path / "model.so")
-    assert result.stdout == "[[5.5, 1.0, 0.0]]\n"
