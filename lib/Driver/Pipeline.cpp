@@ -35,6 +35,8 @@ void addStagePasses(OpPassManager &passes, Stage stage,
                          .trace = options.trace};
   switch (stage) {
   case Stage::Graph:
+    // All other passes know static shapes only.
+    passes.addPass(createPadSizes());
     // lift-closures, differentiate, then loop-unroll-budget,
     // function-prune-then-inline and simplify until nothing changes.
     addControlFlowPasses(passes, controlFlow);

@@ -2,4 +2,5 @@
 
 include "gcomp/Transforms/ControlFlowPasses.td"
 include "gcomp/Transforms/GradientPasses.td"
+include "gcomp/Transforms/SizePasses.td"
 include "gcomp/Transforms/TensorPasses.td"
