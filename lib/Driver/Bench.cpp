@@ -67,8 +67,8 @@ Error inventInputs(Invocation &invocation) {
   int32_t status = GCOMP_OK;
   for (int integer : {1, 0}) {
     for (size_t i : missing)
-      invocation.setInput(i, inventInput(invocation.getEntry().buffers[i].type,
-                                         integer, random));
+      invocation.setInput(
+          i, inventInput(invocation.getInputType(i), integer, random));
     invocation.fillBuffers();
     status = invocation.call();
     if (status == GCOMP_OK || status == GCOMP_ERROR_CPU || missing.empty())
@@ -121,8 +121,12 @@ static void printText(const Results &results, Invocation &invocation,
     os << formatv(", {0}{1:F1} GFLOP/s", results.work.exact ? "" : "at least ",
                   results.getGigaflops());
   int32_t threads = invocation.getContext().threads;
-  os << formatv(" ({0} calls, {1} thread{2})\n", results.calls, threads,
+  os << formatv(" ({0} calls, {1} thread{2}", results.calls, threads,
                 threads == 1 ? "" : "s");
+  for (auto [field, value] : zip(invocation.getEntry().getGivenSizes(),
+                                 invocation.getSizes().getValues()))
+    os << ", " << makePrintable(field.name) << "=" << value;
+  os << ")\n";
   if (results.profile)
     results.profile->print(os);
 }
@@ -139,6 +143,12 @@ static void printJSON(const Results &results, Invocation &invocation,
     writeText("entry", invocation.getEntry().name);
     writeText("cpu", target.getCpu());
     out.attribute("threads", invocation.getContext().threads);
+    if (!invocation.getEntry().sizes.empty())
+      out.attributeObject("sizes", [&] {
+        for (auto [field, value] : zip_equal(invocation.getEntry().sizes,
+                                             invocation.getSizes().getValues()))
+          out.attribute(makePrintable(field.name), value);
+      });
     out.attribute("calls", results.calls);
     out.attribute("median_us", results.getMedian() * 1e6);
     out.attribute("p99_us", results.getQuantile(0.99) * 1e6);
@@ -166,11 +176,14 @@ static Error benchmark(const CompileOptions &options, const CallOptions &call,
   if (!bench.timeline.empty())
     if (Error error = compilation.checkIsNoInput(bench.timeline))
       return error;
+  FlopCounter counter(compilation.getModule(), [&](const graph::Size &size) {
+    return invocation.getSizes().substitute(size);
+  });
   if (Error error = compilation.runStages(Stage::Graph))
     return error;
   auto entry = compilation.getModule().lookupSymbol<mlir::func::FuncOp>(
       invocation.getEntry().name);
-  results.work = countFlops(entry.getBody());
+  results.work = counter.count(entry.getBody());
   if (Error error = compilation.runStages(Stage::Kernels))
     return error;
   if (bench.profile)

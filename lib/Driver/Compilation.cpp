@@ -82,7 +82,7 @@ Error Compilation::open() {
           .moveInto(model));
 }
 
-Error Compilation::import(bool keepNames) {
+Error Compilation::import(bool keepNames, ArrayRef<InputExample> examples) {
   TimingScope step = startStep("importing");
   LoadOptions load;
   load.dims = options.dims;
@@ -97,6 +97,7 @@ Error Compilation::import(bool keepNames) {
   load.training = options.training;
   load.appendGradients = appendDerivatives;
   load.keepNames = keepNames;
+  load.examples = examples;
   if (Error error = checkInputsUnchanged(model->load(load).moveInto(module)))
     return error;
   if (afterImport)

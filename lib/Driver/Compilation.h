@@ -23,7 +23,8 @@ public:
   /// Checks the options, and parses the input.
   llvm::Error open();
   /// Builds the graph and its interface. `keepNames` is for writing it out.
-  llvm::Error import(bool keepNames = false);
+  llvm::Error import(bool keepNames = false,
+                     llvm::ArrayRef<InputExample> examples = {});
   /// Has import() apply `edit` before it takes the graph's interface.
   void editAfterImport(std::function<void(mlir::ModuleOp)> edit) {
     afterImport = std::move(edit);

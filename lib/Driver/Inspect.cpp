@@ -46,17 +46,29 @@ static std::vector<Tensor> listOutputs(const Model &model,
   StringMap<mlir::RankedTensorType> types;
   for (const Interface::Buffer &buffer : interface.entries.front().buffers)
     if (buffer.role != Interface::Role::Input)
-      types[buffer.resultName] = buffer.type;
+      types[buffer.resultName] = buffer.resultType;
   for (Tensor &output : outputs) {
     mlir::RankedTensorType type = types.lookup(output.name);
     if (!type)
       continue;
     output.element = type.getElementType();
     output.shape.emplace();
-    for (int64_t size : type.getShape())
-      output.shape->push_back({size, ""});
+    for (const graph::Size &size : graph::sizesOf(type))
+      output.shape->push_back(
+          {size.isFixed() ? size.highest() : -1,
+           size.getName().empty() ? size.str() : size.getName().str()});
   }
   return outputs;
+}
+
+static std::string describeField(const Interface::Entry &entry,
+                                 const Interface::Field &field) {
+  graph::Size range = field.getVariable();
+  return formatv("{0}: {1}..{2}, {3}", field.name, range.lowest(),
+                 range.highest(),
+                 field.role == Interface::Role::Input ? "from the caller"
+                 : entry.isForeseen(field.size) ? "equal to " + field.size.str()
+                                                : "from data");
 }
 
 static void printText(const Model &model, const Interface &interface,
@@ -101,7 +113,12 @@ static void printText(const Model &model, const Interface &interface,
     printLine("entry " + entry.name + ":");
     for (const Interface::Buffer &buffer : entry.buffers)
       printLine("  " + getRoleName(buffer.role) + " " + buffer.name + ": " +
-                graph::formatType(buffer.type));
+                graph::formatType(buffer.type) +
+                (buffer.resultType && buffer.resultType != buffer.type
+                     ? ", then " + graph::formatType(buffer.resultType)
+                     : ""));
+    for (const Interface::Field &field : entry.sizes)
+      printLine("  size " + describeField(entry, field));
   }
   if (!verdict.obstacle.empty())
     printLine("problems: not checked, as " + verdict.obstacle);

@@ -3,9 +3,11 @@
 #include "Invocation.h"
 
 #include "gcomp/Dialect/Graph/Signature.h"
+#include "gcomp/Dialect/Graph/StridedCopy.h"
 #include "gcomp/Import/TensorFiles/Npy.h"
 #include "gcomp/Runtime/gcomp_pool.h"
 
+#include "llvm/ADT/SmallVectorExtras.h"
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/FormatVariadic.h"
 
@@ -30,36 +32,112 @@ Error Invocation::findEntry() {
                     "'; the model has " + join(names, ", "));
 }
 
-Error Invocation::readInput(StringRef argument) {
-  // A name may hold `=` itself, so the longest one that fits is meant.
-  ArrayRef<Interface::Buffer> all = getEntry().buffers;
-  const Interface::Buffer *buffer = nullptr;
-  SmallVector<StringRef> names;
-  for (const Interface::Buffer &candidate : all) {
-    if (candidate.role == Interface::Role::Output)
+/// The position of the name that NAME=FILE starts with. A name may hold `=`
+/// itself, so the longest one that fits is meant.
+static std::optional<size_t> findName(StringRef argument,
+                                      ArrayRef<StringRef> names) {
+  std::optional<size_t> found;
+  for (auto [i, name] : enumerate(names))
+    if (argument.starts_with((name + "=").str()) &&
+        (!found || name.size() > names[*found].size()))
+      found = i;
+  return found;
+}
+
+Expected<graph::HostTensor> Invocation::readFile(StringRef path) {
+  if (auto known = files.find(path); known != files.end())
+    return known->second;
+  Expected<graph::HostTensor> value = readNpy(compilation.getContext(), path);
+  if (value)
+    files.try_emplace(path, *value);
+  return value;
+}
+
+Expected<std::vector<InputExample>> Invocation::readExamples() {
+  const ModelSummary &model = compilation.getModel().getSummary();
+  ArrayRef<ModelSummary::Tensor> declared = model.inputs;
+  for (const ModelSummary::Export &entry : reverse(model.exports))
+    if (options.entry.empty() ? !model.hasMain : entry.name == options.entry)
+      declared = entry.inputs;
+  auto names = map_to_vector(declared,
+                             [](auto &input) { return StringRef(input.name); });
+  std::vector<InputExample> examples;
+  for (StringRef argument : options.inputs) {
+    std::optional<size_t> i = findName(argument, names);
+    if (!i || declared[*i].hasDefault)
       continue;
-    names.push_back(candidate.name);
-    if (argument.starts_with(candidate.name + "=") &&
-        (!buffer || candidate.name.size() > buffer->name.size()))
-      buffer = &candidate;
+    Expected<graph::HostTensor> value =
+        readFile(argument.drop_front(names[*i].size() + 1));
+    if (!value)
+      return value.takeError();
+    examples.push_back({&declared[*i], graph::Shape(value->getShape())});
   }
-  if (!buffer)
+  return examples;
+}
+
+Error Invocation::readInput(StringRef argument) {
+  SmallVector<StringRef> names;
+  for (const Interface::Buffer &buffer : getEntry().buffers)
+    if (buffer.role != Interface::Role::Output)
+      names.push_back(buffer.name);
+  std::optional<size_t> i = findName(argument, names);
+  if (!i)
     return usageError("--input " + argument +
                       ": expected NAME=FILE, with the name of an input (" +
                       (names.empty() ? "there is none" : join(names, ", ")) +
                       ")");
-  std::optional<graph::HostTensor> &value = inputs[buffer - all.data()];
-  if (value)
-    return usageError("--input: '" + buffer->name + "' is given twice");
+  if (inputs[*i])
+    return usageError("--input: '" + names[*i] + "' is given twice");
+  paths[*i] = argument.drop_front(names[*i].size() + 1);
+  return readFile(paths[*i]).moveInto(inputs[*i]);
+}
 
-  StringRef path = argument.drop_front(buffer->name.size() + 1);
-  if (Error error = readNpy(compilation.getContext(), path).moveInto(value))
-    return error;
-  if (value->getType() != buffer->type)
-    return makeError(formatv("{0}: expected {1} for input '{2}', found {3}",
-                             path, graph::formatType(buffer->type),
-                             buffer->name,
-                             graph::formatType(value->getType())));
+mlir::RankedTensorType Invocation::getInputType(size_t position) const {
+  mlir::RankedTensorType type = getEntry().buffers[position].type;
+  return sizes->getType(graph::sizesOf(type), type.getElementType());
+}
+
+Error Invocation::checkInput(size_t position) const {
+  mlir::RankedTensorType expected = getInputType(position);
+  mlir::RankedTensorType found = inputs[position]->getType();
+  if (found == expected)
+    return Error::success();
+  const Interface::Buffer &buffer = getEntry().buffers[position];
+  std::string text = formatv("{0}: expected {1} for input '{2}', found {3}",
+                             paths[position], graph::formatType(expected),
+                             buffer.name, graph::formatType(found));
+  graph::Sizes axes = graph::sizesOf(expected);
+  bool mayFit = found.getElementType() == expected.getElementType() &&
+                llvm::equal(axes, graph::sizesOf(found),
+                            std::mem_fn(&graph::Size::mayEqual));
+  std::set<std::string> hints;
+  for (const graph::Size &axis : axes)
+    for (const graph::Size &name : axis.getNames())
+      hints.insert(mayFit ? "--size " + name.getName().str() + "=N"
+                          : formatv("'{0}' is {1}..{2}", name.getName(),
+                                    name.lowest(), name.highest()));
+  if (hints.empty())
+    return makeError(text);
+  if (mayFit)
+    return usageError(text + ", which settles no size; add " +
+                      join(hints, " "));
+  return makeError(text + "; " + join(hints, ", "));
+}
+
+Error Invocation::settleSizes() {
+  sizes.emplace(getEntry());
+  for (StringRef argument : options.sizes)
+    if (Error error = sizes->set(argument))
+      return error;
+  // One input's `past+seq` may need another's `seq`.
+  for (bool learnt = true; std::exchange(learnt, false);)
+    for (auto [buffer, value] : zip_equal(getEntry().buffers, inputs))
+      learnt |= value && sizes->learn(buffer.type, value->getShape());
+  for (auto [i, value] : enumerate(inputs))
+    if (value)
+      if (Error error = checkInput(i))
+        return error;
+  assumedSizes = sizes->assumeLargest();
   return Error::success();
 }
 
@@ -76,11 +154,15 @@ Error Invocation::readInputs() {
     return usageError("this machine cannot run code for " +
                       compilation.getTarget().getTriple().str() +
                       "; leave out --target");
-  if (Error error = compilation.import())
+  Expected<std::vector<InputExample>> examples = readExamples();
+  if (!examples)
+    return examples.takeError();
+  if (Error error = compilation.import(/*keepNames=*/false, *examples))
     return error;
   if (Error error = findEntry())
     return error;
   inputs.resize(getEntry().buffers.size());
+  paths.resize(inputs.size());
   for (const std::string &argument : options.inputs)
     if (Error error = readInput(argument))
       return error;
@@ -88,7 +170,7 @@ Error Invocation::readInputs() {
     if (isRandomState(buffer) && !value)
       value = graph::HostTensor::ofInts(
           buffer.type, {static_cast<int64_t>(options.seed), 0});
-  return Error::success();
+  return settleSizes();
 }
 
 SmallVector<size_t> Invocation::getMissingInputs() const {
@@ -106,6 +188,7 @@ Error Invocation::allocate() {
       return error;
     pointers.push_back(buffers.back()->getBufferStart());
   }
+  pointers.push_back(sizes->getValues().data());
   pool = gcomp_pool_create(options.threads);
   if (!pool)
     return makeError("cannot start " + Twine(options.threads) + " threads");
@@ -132,11 +215,18 @@ Error Invocation::load() {
 }
 
 void Invocation::fillBuffers() {
-  for (auto [input, buffer] : zip_equal(inputs, buffers)) {
-    if (!input)
+  for (auto [input, memory, buffer] :
+       zip_equal(inputs, buffers, getEntry().buffers)) {
+    if (!input || input->size() == 0)
       continue;
     graph::HostTensor dense = input->expand();
-    copy(dense.getBytes(), buffer->getBufferStart());
+    ArrayRef<int64_t> shape = dense.getShape();
+    bool isState = buffer.role == Interface::Role::State;
+    graph::copyStrided(
+        memory->getBufferStart(), dense.getBytes().data(),
+        graph::elementBytes(dense.getElementType()), shape,
+        graph::rowMajorStrides(shape),
+        graph::rowMajorStrides(isState ? buffer.type.getShape() : shape));
   }
 }
 
@@ -150,8 +240,18 @@ Error Invocation::check(int32_t status) const {
 }
 
 graph::HostTensor Invocation::getBuffer(size_t position) const {
-  return {getEntry().buffers[position].type, buffers[position]->getBuffer(),
-          /*owner=*/nullptr};
+  const Interface::Buffer &buffer = getEntry().buffers[position];
+  mlir::Type element = buffer.type.getElementType();
+  mlir::RankedTensorType type = sizes->getType(buffer.resultSizes, element);
+  ArrayRef<char> memory = buffers[position]->getBuffer();
+  if (buffer.role != Interface::Role::State || type.getNumElements() == 0)
+    return {type, memory.take_front(graph::tensorBytes(type)),
+            /*owner=*/nullptr};
+  return graph::HostTensor::create(type, [&](MutableArrayRef<char> dense) {
+    graph::copyStrided(dense.data(), memory.data(),
+                       graph::elementBytes(element), type.getShape(),
+                       graph::rowMajorStrides(buffer.type.getShape()));
+  });
 }
 
 } // namespace gcomp

@@ -3,6 +3,7 @@
 #ifndef GCOMP_LIB_DRIVER_INVOCATION_H
 #define GCOMP_LIB_DRIVER_INVOCATION_H
 
+#include "CallSizes.h"
 #include "Compilation.h"
 #include "gcomp/Runtime/gcomp_context.h"
 #include "gcomp/Target/LoadedModel.h"
@@ -20,10 +21,16 @@ public:
   Invocation &operator=(const Invocation &) = delete;
   ~Invocation() { stopThreads(); }
 
-  /// Imports the model, finds the entry and reads the --input files.
+  /// Imports the model, finds the entry and reads the --input files. Those give
+  /// the dimensions that are open, and the sizes of the call.
   llvm::Error readInputs();
   /// The positions of the inputs and states that have no value yet.
   llvm::SmallVector<size_t> getMissingInputs() const;
+  /// The sizes that nothing gave, and that are as large as they can be.
+  llvm::ArrayRef<std::string> getAssumedSizes() const { return assumedSizes; }
+  CallSizes &getSizes() { return *sizes; }
+  /// The type of an input or a state, at the sizes of the call.
+  mlir::RankedTensorType getInputType(size_t position) const;
   void setInput(size_t position, const graph::HostTensor &value) {
     inputs[position] = value;
   }
@@ -44,7 +51,7 @@ public:
   const Interface::Entry &getEntry() const {
     return compilation.getInterface().entries[entryNumber];
   }
-  /// A view of a buffer's present contents.
+  /// An output or a state as the last call left it, at its actual sizes.
   graph::HostTensor getBuffer(size_t position) const;
   gcomp_context &getContext() { return context; }
   size_t getWorkspaceBytes() const { return workspace->getBufferSize(); }
@@ -52,13 +59,22 @@ public:
 
 private:
   llvm::Error findEntry();
+  llvm::Expected<graph::HostTensor> readFile(llvm::StringRef path);
+  llvm::Expected<std::vector<InputExample>> readExamples();
   llvm::Error readInput(llvm::StringRef argument);
+  llvm::Error checkInput(size_t position) const;
+  llvm::Error settleSizes();
   llvm::Error allocate();
 
   Compilation &compilation;
   CallOptions options;
   int32_t entryNumber = 0;
+  /// By path, since a pipe can be read only once.
+  llvm::StringMap<graph::HostTensor> files;
+  std::optional<CallSizes> sizes;
+  std::vector<std::string> assumedSizes;
   /// These three have an element for each of the entry's buffers.
+  std::vector<llvm::StringRef> paths;
   std::vector<std::optional<graph::HostTensor>> inputs;
   std::vector<std::unique_ptr<llvm::WritableMemoryBuffer>> buffers;
   std::vector<void *> pointers;

@@ -100,6 +100,10 @@ static Error run(const CompileOptions &options, const CallOptions &call,
   }
   if (!missing.empty())
     return usageError("every input needs a value; add" + missing);
+  for (const std::string &name : invocation.getAssumedSizes())
+    missing += " --size " + name + "=N";
+  if (!missing.empty())
+    return usageError("the inputs do not give every size; add" + missing);
 
   if (Error error = invocation.load())
     return error;

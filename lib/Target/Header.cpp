@@ -6,6 +6,7 @@
 #include "gcomp/Target/Interface.h"
 #include "gcomp/Target/Target.h"
 
+#include "llvm/ADT/SmallVectorExtras.h"
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/Format.h"
 #include "llvm/Support/FormatVariadic.h"
@@ -37,7 +38,7 @@ size_t {0}_workspace_size(int32_t threads);
 
 /* Static text that explains a status. */
 const char *{0}_error(int32_t status);
-/* Static text that names the node behind a bad index or division, or else is
+/* Static text that names the node behind a bad index, division or size, or is
    empty. Takes the status and the workspace of the call that has just failed. */
 const char *{0}_failed_node(int32_t status, const void *workspace);
 /* 1 if this CPU can run the model. */
@@ -47,6 +48,16 @@ const char *{0}_info(void);
 /* Runs an entry by its position there, with its buffers in order. */
 int32_t {0}_call(int32_t entry, void *const *buffers, void *workspace,
     const gcomp_context *context);
+)";
+
+/// Under a guard of their own, since a header from before there were sizes may
+/// have taken that of the others.
+static constexpr StringLiteral sizeDeclarations = R"(
+#ifndef GCOMP_SIZES_DEFINED
+#define GCOMP_SIZES_DEFINED
+/* A size is out of its range, or sizes do not fit the model. */
+enum { GCOMP_ERROR_SIZE = 5 };
+#endif
 )";
 
 static std::string getCType(Type element) {
@@ -71,6 +82,54 @@ static std::string quoteForComment(StringRef name) {
   return text + "\"";
 }
 
+namespace {
+/// Writes sizes in terms of the members of an entry's struct.
+class Members {
+public:
+  explicit Members(const Interface::Entry &entry) {
+    NameScope scope;
+    for (const Interface::Field &field : entry.sizes)
+      identifiers[field.name] = scope.claimParameter(field.name);
+  }
+
+  const std::string &get(StringRef field) const {
+    return identifiers.at(field);
+  }
+  graph::Size rename(const graph::Size &size) const {
+    return size.substitute([&](const graph::Size &name) {
+      return graph::Size::named(get(name.getName()), name.lowest(),
+                                name.highest());
+    });
+  }
+  std::string format(Type element, ArrayRef<graph::Size> sizes) const {
+    return graph::formatType(element) +
+           graph::formatSizes(llvm::map_to_vector(
+               sizes, [&](const graph::Size &size) { return rename(size); }));
+  }
+
+private:
+  llvm::StringMap<std::string> identifiers;
+};
+} // namespace
+
+static std::string describeType(const Interface::Buffer &buffer,
+                                const Members &members) {
+  Type element = buffer.type.getElementType();
+  std::string text =
+      members.format(element, buffer.role == Interface::Role::Output
+                                  ? buffer.resultSizes
+                                  : graph::sizesOf(buffer.type));
+  if (!graph::isVarying(buffer.type))
+    return text;
+  if (buffer.role != Interface::Role::State)
+    return text + ", at most " + graph::formatShape(buffer.type.getShape());
+  if (buffer.resultType != buffer.type)
+    text +=
+        ", and after the call " + members.format(element, buffer.resultSizes);
+  return text + ",\n   always laid out as " +
+         graph::formatShape(buffer.type.getShape());
+}
+
 /// A C literal of the label.
 static void printLabel(Attribute label, raw_ostream &os) {
   if (auto number = dyn_cast<IntegerAttr>(label)) {
@@ -91,9 +150,9 @@ static void printLabel(Attribute label, raw_ostream &os) {
 }
 
 static void printMacros(const Interface::Buffer &buffer, StringRef stem,
-                        raw_ostream &os) {
+                        const Members &members, raw_ostream &os) {
   os << "\n/* " << getRoleName(buffer.role) << " "
-     << quoteForComment(buffer.name) << ": " << graph::formatType(buffer.type)
+     << quoteForComment(buffer.name) << ": " << describeType(buffer, members)
      << " */\n";
   os << "#define " << stem << "_COUNT " << buffer.type.getNumElements() << "\n";
   os << "#define " << stem << "_RANK " << buffer.type.getRank() << "\n";
@@ -107,8 +166,43 @@ static void printMacros(const Interface::Buffer &buffer, StringRef stem,
   os << "}\n";
 }
 
-static void printPrototype(const Interface::Entry &entry, raw_ostream &os) {
+static void printSizes(const Interface &interface,
+                       const Interface::Entry &entry, const Members &members,
+                       raw_ostream &os) {
+  std::string type = interface.getSymbol("sizes", entry);
+  os << "\n/* The sizes of one call of " << quoteForComment(entry.name)
+     << ". Inputs and outputs are dense at these\n"
+        "   sizes, and the macros above give their bounds. */\n"
+     << "typedef struct " << type << " {\n";
+  for (const Interface::Field &field : entry.sizes) {
+    graph::Size range = field.getVariable();
+    os << "  int64_t " << members.get(field.name) << "; /* " << range.lowest()
+       << ".." << range.highest() << ", set by the ";
+    if (field.role == Interface::Role::Input)
+      os << "caller";
+    else if (entry.isForeseen(field.size))
+      os << "call to " << members.rename(field.size).str();
+    else
+      os << "call from data";
+    os << " */\n";
+  }
+  os << "} " << type << ";\n\n"
+     << "/* Checks the caller's sizes, and fills in the others without "
+        "running. One that\n"
+        "   follows from data gets its bound, which is the room that a call "
+        "needs. */\n"
+     << "int32_t " << interface.getSymbol("infer", entry) << "(" << type
+     << " *sizes);\n";
+}
+
+static void printPrototype(const Interface &interface,
+                           const Interface::Entry &entry, raw_ostream &os) {
+  std::string sizesType = interface.getSymbol("sizes", entry);
   NameScope parameters;
+  if (!entry.sizes.empty()) {
+    parameters.claim("sizes");
+    parameters.claim(sizesType);
+  }
   parameters.claim("workspace");
   parameters.claim("context");
   os << "\n/* Runs " << quoteForComment(entry.name)
@@ -118,6 +212,8 @@ static void printPrototype(const Interface::Entry &entry, raw_ostream &os) {
     os << (buffer.role == Interface::Role::Input ? "    const " : "    ")
        << getCType(buffer.type.getElementType()) << " *"
        << parameters.claimParameter(buffer.name) << ",\n";
+  if (!entry.sizes.empty())
+    os << "    " << sizesType << " *sizes,\n";
   os << "    void *workspace, const gcomp_context *context);\n";
 }
 
@@ -137,21 +233,28 @@ void printHeader(const Interface &interface, const ProgramLayout &layout,
   StringRef prefix = interface.prefix;
   os << marker << " for " << quoteForComment(target.getTriple().str()) << ", "
      << target.getCpu() << ". Do not edit. */\n\n"
-     << sharedDeclarations
+     << sharedDeclarations << sizeDeclarations
      << llvm::formatv(modelDeclarations, prefix, prefix.upper(),
                       getWorkspaceBaseBytes(layout), layout.scratchBytes);
+  if (interface.hasSizes())
+    os << "/* The same for an entry's infer function, if it has one. */\n"
+       << "int32_t " << prefix
+       << "_call_infer(int32_t entry, int64_t *sizes);\n";
 
   NameScope stems;
   for (const Interface::Entry &entry : interface.entries) {
+    Members members(entry);
     StringRef suffix =
         StringRef(entry.symbol).drop_front(prefix.size() + strlen("_run"));
     for (const Interface::Buffer &buffer : entry.buffers) {
       std::string stem =
           (prefix + suffix + "_" + replaceNonIdentifierCharacters(buffer.name))
               .str();
-      printMacros(buffer, stems.claim(StringRef(stem).upper()), os);
+      printMacros(buffer, stems.claim(StringRef(stem).upper()), members, os);
     }
-    printPrototype(entry, os);
+    if (!entry.sizes.empty())
+      printSizes(interface, entry, members, os);
+    printPrototype(interface, entry, os);
   }
   printEntryNumbers(interface, os);
   os << "\n#ifdef __cplusplus\n}\n#endif\n\n#endif /* GCOMP_INCLUDED_" << prefix

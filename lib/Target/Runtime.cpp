@@ -7,6 +7,7 @@
 
 #include "Runtime.h"
 
+#include "SizeFunctions.h"
 #include "X86Features.h"
 #include "gcomp/Codegen/Program.h"
 #include "gcomp/Target/Interface.h"
@@ -93,7 +94,8 @@ static Constant *getRequiredBits(LLVMContext &context, const Target &target) {
   return ConstantDataVector::get(context, ArrayRef<uint32_t>(words));
 }
 
-static void defineEntries(Module &module, const Interface &interface) {
+static void defineEntries(Module &module, const Interface &interface,
+                          std::vector<std::string> sites) {
   IRBuilder<> builder(module.getContext());
   auto *rowType = StructType::get(builder.getPtrTy(), builder.getInt64Ty(),
                                   builder.getPtrTy());
@@ -105,7 +107,11 @@ static void defineEntries(Module &module, const Interface &interface) {
     function->addFnAttr(Attribute::NoInline);
     SmallVector<uint8_t> needed;
     for (const Interface::Buffer &buffer : entry.buffers)
-      needed.push_back(buffer.type.getNumElements() > 0);
+      needed.push_back(!buffer.mayBeEmpty());
+    if (!entry.sizes.empty()) {
+      needed.push_back(false);
+      function = addSizeChecks(*function, entry, sites);
+    }
     Constant *flags = createConstant(
         module, ConstantDataArray::get(module.getContext(), needed));
     rows.push_back(ConstantStruct::get(
@@ -114,6 +120,7 @@ static void defineEntries(Module &module, const Interface &interface) {
   define(module, "entry_count", builder.getInt32(rows.size()));
   define(module, "entries",
          ConstantArray::get(ArrayType::get(rowType, rows.size()), rows));
+  defineTexts(module, "site_count", "sites", sites);
 }
 
 static void defineTables(Module &module, const Interface &interface,
@@ -131,11 +138,10 @@ static void defineTables(Module &module, const Interface &interface,
 
   defineTexts(module, "assert_count", "assert_messages", layout.assertMessages);
   define(module, "site_bits", builder.getInt32(siteBits));
-  defineTexts(module, "site_count", "sites", layout.sites);
 
   if (target.getTriple().isX86())
     define(module, "required_bits", getRequiredBits(context, target));
-  defineEntries(module, interface);
+  defineEntries(module, interface, layout.sites);
 }
 
 static void nameSymbols(Module &module, const Interface &interface) {
@@ -165,7 +171,7 @@ static void addRunFunction(Function &call, const Interface::Entry &entry,
                            uint32_t number) {
   IRBuilder<> builder(call.getContext());
   Type *pointer = builder.getPtrTy();
-  unsigned count = entry.buffers.size();
+  unsigned count = entry.getPointerCount();
   auto *type = FunctionType::get(builder.getInt32Ty(),
                                  SmallVector<Type *>(count + 2, pointer),
                                  /*isVarArg=*/false);
@@ -189,6 +195,7 @@ void addRuntime(Module &module, const Interface &interface,
   Function *call = module.getFunction(interface.prefix + "_call");
   for (auto [number, entry] : enumerate(interface.entries))
     addRunFunction(*call, entry, number);
+  addInferFunctions(module, interface);
 }
 
 } // namespace gcomp

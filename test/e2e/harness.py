@@ -2,11 +2,14 @@
 
 The code runs in a process of its own (runner.c), natively or under qemu, so a
 crash fails one test. Every buffer ends at an unmapped page, inputs are
-read-only, and outputs and the workspace start as junk.
+read-only, and outputs and the workspace start as junk. Where sizes vary, inputs
+and outputs end at their actual sizes.
 """
 
 import functools
+import io
 import json
+import math
 import os
 import platform
 import shutil
@@ -33,15 +36,18 @@ TARGETS = {
     "aarch64": ("aarch64", ["--target", "aarch64-linux-gnu"]),
 }
 
-OK, ERROR_CPU, ERROR_ARGUMENT, ERROR_INDEX, ERROR_DIVIDE = range(5)
+OK, ERROR_CPU, ERROR_ARGUMENT, ERROR_INDEX, ERROR_DIVIDE, ERROR_SIZE = range(6)
 ERROR_ASSERT = 256
+# What memory starts as; a float of any width is then NaN.
+JUNK = 0xFF
 
 
 class RunError(Exception):
     """The compiled code returned a nonzero status."""
 
-    def __init__(self, status, message):
-        super().__init__(f"status {status}: {message}")
+    def __init__(self, status, message, node):
+        super().__init__(f"status {status}: {message}" + (node and f" in {node}"))
+        self.node = node
         self.status = status
         self.message = message
 
@@ -80,7 +86,10 @@ def toolchain(architecture):
 
 
 class Model:
-    """A linked model. `stderr` is what gcomp printed; `info` is model_info()."""
+    """A linked model. `stderr` is what gcomp printed; `info` is model_info().
+
+    `sizes` holds those of the last call by name, the ones that it set included.
+    """
 
     def __init__(self, folder, command, stderr):
         self.folder = folder
@@ -89,42 +98,66 @@ class Model:
         self.command = command
         self.stderr = stderr
         self.info = json.loads(execute(*command).stdout)
+        self.sizes = {}
+
+    def entry(self, name="main"):
+        return next(entry for entry in self.info["entries"] if entry["name"] == name)
 
     def buffers(self, entry="main"):
-        return next(e for e in self.info["entries"] if e["name"] == entry)["buffers"]
+        """The tensors among the entry's buffers."""
+        return [b for b in self.entry(entry)["buffers"] if b["role"] != "sizes"]
 
-    def __call__(self, *inputs, entry="main", threads=1, guard="end"):
+    def __call__(self, *inputs, sizes=None, **options):
         """Gives the outputs and states, in the order of the C parameters.
 
         Takes the inputs and states in order, or one dictionary of them by name.
-        With guard="start", buffers begin at an unmapped page instead.
+        `sizes` names those that no input's axis gives. A state that is short of its
+        capacity is filled up with junk, and comes back whole. For the options, see
+        `calls`.
         """
-        buffers = self.buffers(entry)
-        given = [buffer for buffer in buffers if buffer["role"] != "output"]
-        if len(inputs) == 1 and isinstance(inputs[0], dict):
-            inputs = [inputs[0][buffer["name"]] for buffer in given]
-        data = b"".join(
-            as_array(value, buffer).tobytes()
-            for value, buffer in zip(inputs, given, strict=True)
-        )
-        index = [e["name"] for e in self.info["entries"]].index(entry)
-        sizes = [f"{buffer['role'][0]}{byte_count(buffer)}" for buffer in buffers]
-        arguments = [index, threads, guard, *sizes]
-        reply = execute(*self.command, *arguments, input=data, text=False).stdout
+        by_name = len(inputs) == 1 and isinstance(inputs[0], dict)
+        (result,) = self.calls([inputs[0] if by_name else inputs], [sizes], **options)
+        if isinstance(result, RunError):
+            raise result
+        return result
 
-        status, _, data = reply.partition(b"\n")
-        if int(status) == ERROR_CPU:
+    def calls(self, inputs, sizes=None, entry="main", threads=1, guard="end"):
+        """Makes a call for each item of `inputs` and of `sizes`, all on one workspace.
+
+        Gives the results of each, or its RunError. With guard="start", buffers begin
+        at an unmapped page instead.
+        """
+        buffers, fields = self.buffers(entry), self.entry(entry).get("sizes", [])
+        words, data = [], []
+        for values, named in zip(inputs, sizes or [None] * len(inputs), strict=True):
+            specs, given = encode_call(buffers, fields, values, named or {})
+            words += [",", *specs]
+            data += given
+        index = self.info["entries"].index(self.entry(entry))
+        command = [*self.command, index, threads, guard, len(fields), *words[1:]]
+        reply = io.BytesIO(execute(*command, input=b"".join(data), text=False).stdout)
+        return [self.decode_reply(buffers, fields, reply) for _ in inputs]
+
+    def decode_reply(self, buffers, fields, reply):
+        def piece():
+            return reply.read(int(reply.readline()))
+
+        status = int.from_bytes(piece(), "little")
+        if status == ERROR_CPU:
             pytest.skip(f"this CPU cannot run code for {self.info['cpu']}")
-        if int(status) != OK:
-            raise RunError(int(status), data.decode())
-        outputs, offset = [], 0
-        for buffer in buffers:
-            if buffer["role"] != "input":
-                chunk = data[offset : offset + byte_count(buffer)]
-                array = np.frombuffer(chunk, DTYPES[buffer["dtype"]])
-                outputs.append(array.reshape(buffer["shape"]))
-                offset += len(chunk)
-        return outputs
+        if status != OK:
+            return RunError(status, piece().decode(), piece().decode(errors="replace"))
+        inferred, reported = (np.frombuffer(piece(), np.int64).tolist() for _ in "12")
+        self.sizes = {}
+        for field, foreseen, size in zip(fields, inferred, reported, strict=True):
+            assert field["min"] <= size <= field["max"], f"{field} is {size}"
+            assert foreseen in (size, field["max"]), f"{field} is not {foreseen}"
+            self.sizes[field["name"]] = size
+        return [
+            as_result(piece(), buffer, self.sizes)
+            for buffer in buffers
+            if buffer["role"] != "input"
+        ]
 
     def named(self, *inputs, entry="main", **options):
         """As a call, but gives a dictionary by buffer name."""
@@ -139,18 +172,53 @@ class Model:
         return OK
 
 
-def byte_count(buffer):
-    return int(np.prod(buffer["shape"])) * DTYPES[buffer["dtype"]].itemsize
-
-
-def as_array(value, buffer):
-    """Python numbers take the buffer's type; an array must have it already."""
+def as_array(value, buffer, sizes):
+    """Python numbers take the buffer's type; an array must have it already. Adds to
+    `sizes` what its shape tells."""
     dtype = DTYPES[buffer["dtype"]]
     array = value if hasattr(value, "dtype") else np.array(value, dtype)
-    assert (array.dtype, list(array.shape)) == (dtype, buffer["shape"]), (
-        f"{buffer} was given {array.dtype}{list(array.shape)}"
+    if buffer["role"] == "state" and array.ndim == len(buffer["shape"]) > 0:
+        whole = np.full(math.prod(buffer["shape"]) * dtype.itemsize, JUNK, np.uint8)
+        whole = whole.view(dtype).reshape(buffer["shape"])
+        np.copyto(whole[tuple(map(slice, array.shape))], array, casting="no")
+        array = whole
+    shape = [
+        sizes.setdefault(size, found) if isinstance(size, str) else size
+        for size, found in zip(buffer["shape"], array.shape, strict=True)
+    ]
+    assert (array.dtype, list(array.shape)) == (dtype, shape), (
+        f"{buffer} was given {array.dtype}{list(array.shape)}, with {sizes}"
     )
     return array
+
+
+def encode_call(buffers, fields, values, sizes):
+    """The runner's words for one call, and the pieces of its standard input."""
+    given = [buffer for buffer in buffers if buffer["role"] != "output"]
+    if isinstance(values, dict):
+        values = [values[buffer["name"]] for buffer in given]
+    sizes = dict(sizes)
+    data = [
+        as_array(value, buffer, sizes).tobytes()
+        for value, buffer in zip(values, given, strict=True)
+    ]
+    specs = [f"{b['role'][0]}{len(raw)}" for b, raw in zip(given, data, strict=True)]
+    names = [field["name"] for field in fields]
+    for buffer in buffers[len(given) :]:
+        fixed = math.prod(size for size in buffer["shape"] if size not in names)
+        factors = [f"x{names.index(size)}" for size in buffer["shape"] if size in names]
+        specs.append(f"o{fixed * DTYPES[buffer['dtype']].itemsize}{''.join(factors)}")
+    struct = [sizes[f["name"]] if f["role"] == "input" else -1 for f in fields]
+    return specs, [np.array(struct, np.int64).tobytes(), *data]
+
+
+def as_result(data, buffer, sizes):
+    """An output whose size follows from data had room for more."""
+    dtype = DTYPES[buffer["dtype"]]
+    shape = [sizes.get(size, size) for size in buffer["shape"]]
+    used = math.prod(shape) * dtype.itemsize
+    assert set(data[used:]) <= {JUNK}, f"a write fell past the end of {buffer}"
+    return np.frombuffer(data[:used], dtype).reshape(shape)
 
 
 def compile_model(source, folder, *flags, target="native"):

@@ -1,11 +1,16 @@
 /* Runs any model that was compiled under the name `model`, for harness.py.
  *
  *   runner                               prints model_info()
- *   runner ENTRY THREADS start|end BUFFER...
+ *   runner ENTRY THREADS start|end SIZES BUFFER... [, BUFFER...]...
  *
- * A BUFFER is i, o or s (input, output, state) and its size in bytes. Inputs
- * and states come from standard input. Standard output gets the status on a
- * line, then the outputs and states, or else the status's message. */
+ * Each list of buffers is one call, and all share the workspace. SIZES is the
+ * number of the entry's sizes. A BUFFER is i, o or s (input, output, state) and
+ * its bytes; each xN after that multiplies them by size N, as model_infer gives
+ * it. For each call, standard input has the sizes, inputs and states.
+ *
+ * Standard output gets pieces, each after a line with its length. A call gives
+ * its status. Then come its message and the node that failed, or else the sizes
+ * as inferred, the sizes as reported, and the outputs and states. */
 
 #include <pthread.h>
 #include <stdint.h>
@@ -28,12 +33,16 @@ typedef struct {
 
 size_t model_workspace_size(int32_t threads);
 const char *model_error(int32_t status);
+const char *model_failed_node(int32_t status, const void *workspace);
 const char *model_info(void);
+/* Only a model with sizes has it. */
+__attribute__((weak)) int32_t model_call_infer(int32_t entry, int64_t *sizes);
 int32_t model_call(int32_t entry, void *const *buffers, void *workspace,
                    const gcomp_context *context);
 
 /* As a float of any width it is NaN, so stale memory spoils a result. */
 enum { JUNK = 0xFF, MAX_THREADS = 64, MAX_BUFFERS = 16384 };
+enum { ERROR_CPU = 1 };
 
 static void require(int holds, const char *complaint) {
   if (holds)
@@ -94,40 +103,100 @@ static void parallel(void *pool, gcomp_task task, void *arg, int32_t count) {
     pthread_join(threads[i], NULL);
 }
 
-int main(int argc, char **argv) {
+static void receive(void *data, size_t size) {
+  require(fread(data, 1, size, stdin) == size, "the input is too short");
+}
+
+static void reply(const void *data, size_t size) {
+  printf("%lu\n", (unsigned long)size);
+  fwrite(data, 1, size, stdout);
+}
+
+static void replyText(const char *text) { reply(text, strlen(text)); }
+
+/* What all calls share. */
+typedef struct {
+  int32_t entry;
+  int atEnd;
+  size_t sizeCount;
+  Guarded workspace;
+  gcomp_context context;
+} Session;
+
+static size_t countBytes(const char *spec, const int64_t *sizes) {
+  char *rest = NULL;
+  size_t bytes = (size_t)strtoull(spec + 1, &rest, 10);
+  while (*rest == 'x')
+    bytes *= (size_t)sizes[strtol(rest + 1, &rest, 10)];
+  return bytes;
+}
+
+static void call(const Session *session, char **specs, int count) {
   static Guarded buffers[MAX_BUFFERS];
-  static void *pointers[MAX_BUFFERS];
-  if (argc < 4)
-    return puts(model_info()) < 0;
-  int32_t entry = (int32_t)strtol(argv[1], NULL, 10);
-  int32_t threads = (int32_t)strtol(argv[2], NULL, 10);
-  int atEnd = strcmp(argv[3], "end") == 0;
-  char **specs = argv + 4;
-  int count = argc - 4;
-  require(threads <= MAX_THREADS && count <= MAX_BUFFERS, "too many");
+  static void *pointers[MAX_BUFFERS + 1];
+  static int64_t inferred[MAX_BUFFERS];
+  require(count <= MAX_BUFFERS && session->sizeCount <= MAX_BUFFERS,
+          "too many");
+
+  Guarded sizes =
+      allocate(session->sizeCount * sizeof(int64_t), session->atEnd);
+  receive(sizes.data, sizes.size);
+  memcpy(inferred, sizes.data, sizes.size);
+  int32_t refusal = sizes.size ? model_call_infer(session->entry, inferred) : 0;
+  if (refusal)
+    memset(inferred, 0, sizes.size);
 
   for (int i = 0; i < count; ++i) {
-    Guarded buffer = allocate(strtoull(specs[i] + 1, NULL, 10), atEnd);
+    Guarded buffer = allocate(countBytes(specs[i], inferred), session->atEnd);
     if (specs[i][0] != 'o')
-      require(fread(buffer.data, 1, buffer.size, stdin) == buffer.size,
-              "the input is too short");
-    if (specs[i][0] == 'i')
+      receive(buffer.data, buffer.size);
+    /* Sizes that are refused leave everything untouched. */
+    if (specs[i][0] == 'i' || refusal)
       mprotect(buffer.pages, buffer.pageBytes, PROT_READ);
     buffers[i] = buffer;
     pointers[i] = buffer.data;
   }
-  /* The spare byte leaves the workspace unaligned. */
-  Guarded workspace = allocate(model_workspace_size(threads) | 1, atEnd);
-  gcomp_context context = {
-      .threads = threads, .parallel = parallel, .pool = &threads};
-  int32_t status = model_call(entry, pointers, workspace.data, &context);
+  pointers[count] = sizes.data;
+  int32_t status = model_call(session->entry, pointers, session->workspace.data,
+                              &session->context);
+  require(!refusal || status == refusal || status == ERROR_CPU,
+          "a call took sizes that model_infer refuses");
 
-  checkMargin(workspace);
-  printf("%d\n%s", status, status ? model_error(status) : "");
+  checkMargin(session->workspace);
+  checkMargin(sizes);
+  reply(&status, sizeof status);
+  if (status) {
+    replyText(model_error(status));
+    replyText(model_failed_node(status, session->workspace.data));
+  } else {
+    reply(inferred, sizes.size);
+    reply(sizes.data, sizes.size);
+  }
   for (int i = 0; i < count; ++i) {
     checkMargin(buffers[i]);
     if (status == 0 && specs[i][0] != 'i')
-      fwrite(buffers[i].data, 1, buffers[i].size, stdout);
+      reply(buffers[i].data, buffers[i].size);
+  }
+}
+
+int main(int argc, char **argv) {
+  if (argc < 5)
+    return puts(model_info()) < 0;
+  int32_t threads = (int32_t)strtol(argv[2], NULL, 10);
+  require(threads <= MAX_THREADS, "too many");
+  int atEnd = strcmp(argv[3], "end") == 0;
+  Session session = {
+      .entry = (int32_t)strtol(argv[1], NULL, 10),
+      .atEnd = atEnd,
+      .sizeCount = strtoul(argv[4], NULL, 10),
+      /* The spare byte leaves the workspace unaligned. */
+      .workspace = allocate(model_workspace_size(threads) | 1, atEnd),
+      .context = {.threads = threads, .parallel = parallel, .pool = &threads}};
+  for (int first = 5, end = first; end <= argc; ++end) {
+    if (end < argc && strcmp(argv[end], ",") != 0)
+      continue;
+    call(&session, argv + first, end - first);
+    first = end + 1;
   }
   return 0;
 }

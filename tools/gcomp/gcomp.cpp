@@ -141,6 +141,8 @@ static void addOutputOptions(CLI::App &app, OutputOptions &options) {
 static void addCallOptions(CLI::App &app, CallOptions &options) {
   addList(app, "--input", "IN=FILE.npy", options.inputs,
           "The value of an input or a state");
+  addList(app, "--size", "NAME=N", options.sizes,
+          "A size with a range, if no input gives it");
   addText(app, "--call", "ENTRY", options.entry,
           "The entry to run (default: the first)");
   addNumber(app, "--threads", options.threads, 1, maxThreads,

@@ -48,6 +48,8 @@ struct CallOptions {
   std::string entry;
   /// NAME=FILE.
   std::vector<std::string> inputs;
+  /// NAME=N, with commas between several.
+  std::vector<std::string> sizes;
   int32_t threads = 1;
   /// Starts the random state, unless `inputs` gives it.
   uint64_t seed = 0;

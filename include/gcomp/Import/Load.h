@@ -19,12 +19,20 @@
 
 namespace gcomp {
 
+/// The shape of a value that is at hand for an input in a model's summary.
+struct InputExample {
+  const ModelSummary::Tensor *declared;
+  graph::Shape shape;
+};
+
 struct LoadOptions {
   /// One string for each use of --dim, --shape, --const, --output, --entry,
   /// --state, --grad, --jacobian and --bound, as it was typed.
   std::vector<std::string> dims, shapes, constants, outputs, entries, states,
       grads, jacobians, bounds;
   bool training = false;
+  /// They give the sizes that those flags leave open.
+  std::vector<InputExample> examples;
   /// Appends one named result for each request to an entry made from `main`,
   /// or reports an error. Needed only with `grads` or `jacobians`.
   std::function<mlir::LogicalResult(mlir::func::FuncOp,

@@ -389,6 +389,7 @@ Expected<Flags> FlagParser::parse(const LoadOptions &options) {
   }
   completeOutputs();
   flags.import.training = options.training;
+  flags.examples = options.examples;
   return std::move(flags);
 }
 

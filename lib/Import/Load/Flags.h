@@ -36,6 +36,7 @@ struct Flags {
   std::vector<Entry> entries;
   std::vector<State> states;
   std::vector<Gradient> gradients;
+  std::vector<InputExample> examples;
 };
 
 llvm::Expected<Flags> parseFlags(mlir::MLIRContext *context,

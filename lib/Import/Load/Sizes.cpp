@@ -2,6 +2,8 @@
 
 #include "Sizes.h"
 
+#include "Examples.h"
+
 #include "gcomp/Support/Suggest.h"
 
 #include "llvm/ADT/StringExtras.h"
@@ -92,6 +94,9 @@ Expected<ImportSizes> resolveSizes(Importer &importer,
   std::map<std::string, std::string> disputes;
   if (Error error = bindImpliedDims(model, options, disputes))
     return error;
+  // Examples do not bring back a `main` that --entry replaces.
+  if (flags.entries.empty() || !overrides.empty())
+    takeSizesFromExamples(model, flags, options);
 
   std::set<std::string> neededInputs =
       importer.findNeededInputs(options.outputs);

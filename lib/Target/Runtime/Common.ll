@@ -5,7 +5,7 @@
 ; gcomp_context, without its reserved words.
 %context = type { i32, ptr, ptr, i32, ptr, ptr }
 ; An entry: its function, its number of buffers, and for each buffer a byte that
-; is 1 if it holds any element.
+; is 1 if it holds an element at all sizes. The function checks the others.
 %entry = type { ptr, i64, ptr }
 ; One call: the context (never null), the first thread's scratch, the threads
 ; that may be used, and the thread state that tasks run under.
@@ -34,10 +34,12 @@
 @argument = private constant [47 x i8] c"a pointer is null, or a number is out of range\00"
 @index = private constant [25 x i8] c"an index is out of range\00"
 @divide = private constant [25 x i8] c"integer division by zero\00"
+@size = private constant [49 x i8] c"a size is out of range or does not fit the model\00"
 @unknown = private constant [15 x i8] c"unknown status\00"
 @no_node = private constant [1 x i8] zeroinitializer
-@status_messages = private constant [6 x ptr]
-    [ptr @ok, ptr @cpu, ptr @argument, ptr @index, ptr @divide, ptr @unknown]
+@status_messages = private constant [7 x ptr]
+    [ptr @ok, ptr @cpu, ptr @argument, ptr @index, ptr @divide, ptr @size,
+     ptr @unknown]
 
 define ptr @model_info() {
   ret ptr @gcomp.info
@@ -47,7 +49,7 @@ define ptr @model_error(i32 %status) {
   %number = sub i32 %status, 256
   %count = load i32, ptr @gcomp.assert_count
   %is_assert = icmp ult i32 %number, %count
-  %known = call i32 @llvm.umin.i32(i32 %status, i32 5)
+  %known = call i32 @llvm.umin.i32(i32 %status, i32 6)
   %table = select i1 %is_assert, ptr @gcomp.assert_messages, ptr @status_messages
   %row = select i1 %is_assert, i32 %number, i32 %known
   %slot = getelementptr ptr, ptr %table, i32 %row
@@ -72,11 +74,11 @@ plain:
   ret i32 %status
 }
 
+; Statuses 3 to 5 have a site.
 define ptr @model_failed_node(i32 %status, ptr %workspace) {
 start:
-  %is_index = icmp eq i32 %status, 3
-  %is_divide = icmp eq i32 %status, 4
-  %has_site = or i1 %is_index, %is_divide
+  %past_index = sub i32 %status, 3
+  %has_site = icmp ult i32 %past_index, 3
   %has_workspace = icmp ne ptr %workspace, null
   %readable = and i1 %has_site, %has_workspace
   br i1 %readable, label %read, label %none
