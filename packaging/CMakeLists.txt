@@ -32,7 +32,7 @@ set(CPACK_PACKAGE_DESCRIPTION_SUMMARY
   "compiler from neural networks to object files")
 set(CPACK_DEBIAN_PACKAGE_DESCRIPTION
   "gcomp compiles an ONNX model or a JSON graph to an object file and a C\n"
-  "header, for x86-64 or AArch64. The result needs no runtime library.")
+  "header, for x86-64 or ARM. The result needs no runtime library.")
 string(CONCAT CPACK_DEBIAN_PACKAGE_DESCRIPTION
   ${CPACK_DEBIAN_PACKAGE_DESCRIPTION})
 set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)

@@ -7,8 +7,13 @@ _gcomp() {
   esac
   case ${COMP_WORDS[COMP_CWORD - 1]} in
   --emit) choices="obj so asm llvm mlir json dot" ;;
-  --target) choices="x86_64-linux-gnu aarch64-linux-gnu" ;;
-  --cpu) choices="native x86-64 x86-64-v2 x86-64-v3 x86-64-v4 generic" ;;
+  --target)
+    choices="x86_64-linux-gnu aarch64-linux-gnu armv7a-linux-gnueabihf
+      x86_64-pc-windows-msvc x86_64-w64-windows-gnu aarch64-pc-windows-msvc
+      arm64-apple-macos11 x86_64-apple-macos11 arm64-apple-ios14
+      aarch64-linux-android24 thumbv7em-none-eabihf"
+    ;;
+  --cpu) choices="native portable x86-64 x86-64-v2 x86-64-v3 x86-64-v4 generic" ;;
   *)
     if [[ $word == -* ]]; then
       choices=$("$1" "${command[@]}" --help |

@@ -59,6 +59,43 @@ constexpr Machine sse2 = {.name = "sse2",
                           .mixesSigns = true,
                           .cacheBytes = 256 * kibibyte};
 
+constexpr Machine armv7 = {.name = "armv7",
+                           .needs = "aclass neon",
+                           .vectorBytes = 16,
+                           .vectorRegisters = 16,
+                           .tileAccumulators = 8,
+                           .tileVectors = 2,
+                           .tileRows = 6,
+                           .hasHalfConversion = false,
+                           .hasRounding = false,
+                           .cacheBytes = 256 * kibibyte,
+                           .indexBits = 32};
+
+/// No vectors: sums of integers share 14 registers with the pointers. There is
+/// one core, and little room for weights.
+constexpr Machine cortexM = {.name = "cortex-m",
+                             .needs = "mclass",
+                             .vectorBytes = 4,
+                             .vectorRegisters = 8,
+                             .tileAccumulators = 4,
+                             .tileVectors = 2,
+                             .tileRows = 4,
+                             .hasHalfConversion = false,
+                             .hasRounding = false,
+                             .cacheBytes = 32 * kibibyte,
+                             .latencySlots = 2,
+                             .handOverSlots = INT64_MAX,
+                             .indexBits = 32,
+                             .compactWeights = true};
+
+constexpr Machine helium = [] {
+  Machine machine = cortexM;
+  machine.name = "helium";
+  machine.needs = "mclass mve.fp";
+  machine.vectorBytes = 16;
+  return machine;
+}();
+
 /// `base` with one more of the intrinsics.
 static constexpr Machine extend(Machine base, llvm::StringRef name,
                                 llvm::StringRef needs,
@@ -90,9 +127,10 @@ constexpr Machine neonBf16 =
     extend(neonI8mm, "neon-bf16", "neon dotprod i8mm bf16", &Machine::bf16Dot,
            "aarch64.neon.bfdot");
 
-constexpr std::array machines = {avx512Bf16, avx512Vnni, avx512,   avxVnni,
-                                 avx2,       neonBf16,   neonI8mm, neonDot,
-                                 neon,       sse2};
+/// 32-bit ARM comes first, as ARMv7 would also meet the needs of `neon`.
+constexpr std::array machines = {
+    armv7, helium,   cortexM,  avx512Bf16, avx512Vnni, avx512, avxVnni,
+    avx2,  neonBf16, neonI8mm, neonDot,    neon,       sse2};
 
 llvm::ArrayRef<Machine> getMachines() { return machines; }
 

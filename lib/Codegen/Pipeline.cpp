@@ -28,7 +28,8 @@ void addKernelPasses(OpPassManager &passes, const CodegenOptions &options) {
     passes.addPass(createMergeProducts({.machine = options.machine}));
   }
   passes.addPass(createExpandComposites(
-      {.machine = options.machine, .winograd = options.optimize}));
+      {.machine = options.machine,
+       .winograd = options.optimize && !options.machine->compactWeights}));
   passes.addPass(createFormViews());
   // Packing leaves views of the new constants, for fusion to absorb.
   if (options.optimize) {

@@ -173,6 +173,9 @@ static Error benchmark(const CompileOptions &options, const CallOptions &call,
   Invocation invocation(compilation, call);
   if (Error error = invocation.readInputs())
     return error;
+  if (bench.profile && compilation.getTarget().getCpus().size() > 1)
+    return usageError(
+        "each CPU has kernels of its own; give --cpu just one to profile");
   if (!bench.timeline.empty())
     if (Error error = compilation.checkIsNoInput(bench.timeline))
       return error;

@@ -7,6 +7,7 @@
 #include "gcomp/Support/Limits.h"
 #include "gcomp/Support/Locations.h"
 #include "gcomp/Support/Remarks.h"
+#include "gcomp/Target/AddressSpace.h"
 #include "gcomp/Target/CNames.h"
 #include "gcomp/Transforms/Derivatives.h"
 
@@ -66,8 +67,8 @@ Error Compilation::open() {
     return usageError("--name must be a C identifier, such as '" +
                       makeIdentifier(options.name) + "'; found '" +
                       options.name + "'");
-  if (Error error =
-          Target::select(options.target, options.cpu).moveInto(target))
+  if (Error error = Target::select(options.target, options.cpu, options.compact)
+                        .moveInto(target))
     return usageError(toString(std::move(error)));
   registerAllPasses();
   for (const std::string &pass : options.printAfter)
@@ -120,26 +121,56 @@ Error Compilation::import(bool keepNames, ArrayRef<InputExample> examples) {
   return Error::success();
 }
 
+Error Compilation::runStage(Stage stage, ModuleOp on, const Machine &machine,
+                            TimingScope &step) {
+  PassManager passes(&context);
+  passes.enableVerifier(options.verify);
+  if (!options.printAfter.empty())
+    passes.enableIRPrinting(
+        /*shouldPrintBeforePass=*/nullptr,
+        [&](Pass *pass, Operation *) {
+          return printsAfter(pass->getArgument());
+        },
+        /*printModuleScope=*/false, /*printAfterOnlyOnChange=*/false,
+        /*printAfterOnlyOnFailure=*/false, llvm::errs(), getDumpFlags());
+  passes.enableTiming(step);
+  addStagePasses(passes, stage, options, machine);
+  if (failed(passes.run(on)) ||
+      (stage == Stage::Kernels && failed(checkTensorsFit(on, target))))
+    return reportedError();
+  return Error::success();
+}
+
+void Compilation::splitIntoVariants() {
+  variants = {*module};
+  if (target.getCpus().size() == 1)
+    return;
+  while (variants.size() < target.getCpus().size())
+    variants.push_back(module->clone());
+  module = ModuleOp::create(module.release().getLoc());
+  for (ModuleOp variant : variants)
+    module->push_back(variant);
+}
+
 Error Compilation::runStages(Stage last) {
   constexpr StringLiteral names[] = {"transforming the graph",
-                                     "forming kernels", "emitting kernels"};
+                                     "choosing layouts", "forming kernels",
+                                     "emitting kernels"};
   for (; stagesDone <= static_cast<int>(last); ++stagesDone) {
     TimingScope step = startStep(names[stagesDone]);
-    PassManager passes(&context);
-    passes.enableVerifier(options.verify);
-    if (!options.printAfter.empty())
-      passes.enableIRPrinting(
-          /*shouldPrintBeforePass=*/nullptr,
-          [&](Pass *pass, Operation *) {
-            return printsAfter(pass->getArgument());
-          },
-          /*printModuleScope=*/false, /*printAfterOnlyOnChange=*/false,
-          /*printAfterOnlyOnFailure=*/false, llvm::errs(), getDumpFlags());
-    passes.enableTiming(step);
-    addStagePasses(passes, static_cast<Stage>(stagesDone), options,
-                   target.getMachine());
-    if (failed(passes.run(*module)))
-      return reportedError();
+    auto stage = static_cast<Stage>(stagesDone);
+    if (stage == Stage::Kernels)
+      splitIntoVariants();
+    for (auto [i, cpu] : llvm::enumerate(target.getCpus())) {
+      if (i > 0 && variants.empty())
+        break;
+      if (i > 0 && stage == Stage::Emit)
+        handOnProgramLayout(variants[i - 1], variants[i]);
+      if (Error error =
+              runStage(stage, variants.empty() ? *module : variants[i],
+                       cpu.machine, step))
+        return error;
+    }
   }
   return Error::success();
 }
@@ -148,10 +179,12 @@ Expected<NativeModule> Compilation::lower() {
   if (Error error = runStages(Stage::Emit))
     return error;
   TimingScope step = startStep("translating to LLVM");
-  Expected<NativeModule> native = NativeModule::translate(
-      *module, takeProgramLayout(*module), interface, target, options.optimize);
+  Expected<NativeModule> native =
+      NativeModule::translate(variants, takeProgramLayout(variants.back()),
+                              interface, target, options.optimize);
   if (!native)
     return native;
+  variants.clear();
   module = nullptr;
   step.stop();
   TimingScope next = startStep("optimising");

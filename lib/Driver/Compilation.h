@@ -42,7 +42,10 @@ public:
   mlir::MLIRContext *getContext() { return &context; }
   const Target &getTarget() const { return target; }
   const Model &getModel() const { return *model; }
-  mlir::ModuleOp getModule() const { return *module; }
+  /// With several CPUs, that of the best.
+  mlir::ModuleOp getModule() const {
+    return variants.empty() ? *module : variants.back();
+  }
   const Interface &getInterface() const { return interface; }
   /// Fails if writing `path` would destroy a file that has been read.
   llvm::Error checkIsNoInput(llvm::StringRef path) const;
@@ -52,6 +55,9 @@ public:
 
 private:
   bool printsAfter(llvm::StringRef pass) const;
+  llvm::Error runStage(Stage stage, mlir::ModuleOp on, const Machine &machine,
+                       mlir::TimingScope &step);
+  void splitIntoVariants();
 
   CompileOptions options;
   FileWatch watch;
@@ -63,6 +69,8 @@ private:
   std::unique_ptr<Model> model;
   mlir::OwningOpRef<mlir::ModuleOp> module;
   std::function<void(mlir::ModuleOp)> afterImport;
+  /// From Stage::Kernels on, a module for each CPU: `module`, or ones in it.
+  llvm::SmallVector<mlir::ModuleOp> variants;
   Interface interface;
   int stagesDone = 0;
 };

@@ -48,6 +48,10 @@ struct Outputs {
 
 } // namespace
 
+/// What other platforms call these files.
+constexpr std::pair<StringLiteral, Kind> otherEndings[] = {
+    {".obj", Kind::Object}, {".dll", Kind::Shared}, {".dylib", Kind::Shared}};
+
 static bool isCode(Kind kind) {
   return kind != Kind::MLIR && kind != Kind::JSON && kind != Kind::Dot;
 }
@@ -63,6 +67,9 @@ static Expected<Kind> findKind(const OutputOptions &options) {
   if (!options.kind.empty())
     return usageError("--emit: expected one of " + join(choices, ", ") +
                       "; found '" + options.kind + "'");
+  for (auto [ending, kind] : otherEndings)
+    if (sys::path::extension(options.path) == ending)
+      return kind;
   if (options.path != "-" && isStream(options.path))
     return Kind::Object;
   return usageError("the ending of '" + options.path +
@@ -145,7 +152,8 @@ static Error writeCode(NativeModule &native, MutableArrayRef<char> code,
   };
   if (Error error =
           outputs.kind == Kind::Shared
-              ? linkSharedLibrary(files, outputs.main, write, outputs.linker)
+              ? linkSharedLibrary(files, outputs.main, write, outputs.linker,
+                                  compilation.getTarget())
               : files.write(outputs.main, write))
     return error;
   if (outputs.header.empty())

@@ -150,7 +150,7 @@ static bool isRandomState(const Interface::Buffer &buffer) {
 Error Invocation::readInputs() {
   if (Error error = compilation.open())
     return error;
-  if (!compilation.getTarget().isHostArchitecture())
+  if (!compilation.getTarget().runsHere())
     return usageError("this machine cannot run code for " +
                       compilation.getTarget().getTriple().str() +
                       "; leave out --target");

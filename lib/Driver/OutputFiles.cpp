@@ -101,8 +101,8 @@ Error OutputFiles::write(StringRef path, Writer writer) {
   return Error::success();
 }
 
-Expected<std::string> OutputFiles::writeTemporary(StringRef path,
-                                                  Writer writer) {
+Expected<std::string> OutputFiles::writeTemporary(StringRef path, Writer writer,
+                                                  StringRef ending) {
   // Found out here, since a rename that fails would leave half the outputs.
   fs::file_status status;
   std::error_code problem = fs::status(path, status);
@@ -116,7 +116,8 @@ Expected<std::string> OutputFiles::writeTemporary(StringRef path,
   int descriptor = -1;
   // Not createUniqueFile(), which would replace each % in the folder's name.
   do {
-    fs::createUniquePath(".gcomp-%%%%%%%%.tmp", name, /*MakeAbsolute=*/false);
+    fs::createUniquePath(".gcomp-%%%%%%%%" + ending, name,
+                         /*MakeAbsolute=*/false);
     temporary = sys::path::parent_path(real);
     sys::path::append(temporary, name);
     problem = fs::openFileForWrite(temporary, descriptor, fs::CD_CreateNew);

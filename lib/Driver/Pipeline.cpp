@@ -27,7 +27,7 @@ void registerAllPasses() {
 void addStagePasses(OpPassManager &passes, Stage stage,
                     const CompileOptions &options, const Machine &machine) {
   ControlFlowOptions controlFlow = options.controlFlow;
-  controlFlow.unroll &= options.optimize;
+  controlFlow.unroll &= options.optimize && !options.compact;
   controlFlow.optimize = options.optimize;
   CodegenOptions codegen{.machine = &machine,
                          .optimize = options.optimize,
@@ -41,12 +41,14 @@ void addStagePasses(OpPassManager &passes, Stage stage,
     // function-prune-then-inline and simplify until nothing changes.
     addControlFlowPasses(passes, controlFlow);
     return;
-  case Stage::Kernels:
+  case Stage::Layouts:
     // After inlining, so that a layout lasts from one layer to the next. Even
     // -O0 needs it: the emitters know convolutions with channels last only.
     passes.addPass(createAssignLayouts({options.optimize}));
     // Folds the transposes that have landed on constants.
     passes.addPass(createSimplify({options.optimize}));
+    return;
+  case Stage::Kernels:
     addKernelPasses(passes, codegen);
     return;
   case Stage::Emit:

@@ -3,46 +3,27 @@
 #include "SharedLibrary.h"
 
 #include "gcomp/Support/Error.h"
+#include "gcomp/Target/Platform.h"
 #include "gcomp/Target/Target.h"
 
 #include "llvm/ADT/StringExtras.h"
+#include "llvm/Support/Path.h"
 #include "llvm/Support/Process.h"
 #include "llvm/Support/Program.h"
-#include "llvm/TargetParser/Host.h"
 
 using namespace llvm;
 
 namespace gcomp {
 
-/// The C library, which for a Linux that names none is GNU's.
-static Triple::EnvironmentType getLibrary(const Triple &triple) {
-  bool isUnnamed = triple.getEnvironment() == Triple::UnknownEnvironment;
-  return triple.isOSLinux() && isUnnamed ? Triple::GNU
-                                         : triple.getEnvironment();
-}
-
-/// The usual names of C compilers that link against the target's C library.
-static SmallVector<std::string> listCompilers(const Target &target) {
-  const Triple &triple = target.getTriple();
-  Triple host(sys::getProcessTriple());
-  if (target.isHostArchitecture() && triple.getOS() == host.getOS() &&
-      getLibrary(triple) == getLibrary(host))
-    return {"cc"};
-
-  std::string prefix =
-      (Triple::getArchName(triple.getArch()) + "-" + triple.getOSName()).str();
-  if (getLibrary(triple) == Triple::GNU)
-    prefix += "-gnu";
-  else if (triple.hasEnvironment())
-    prefix += ("-" + triple.getEnvironmentName()).str();
-  return {prefix + "-gcc", prefix + "-clang"};
-}
-
 Expected<std::string> findLinker(const Target &target) {
-  std::string chosen = sys::Process::GetEnv("GCOMP_CC").value_or("");
-  SmallVector<std::string> names = {chosen};
-  if (chosen.empty())
-    names = listCompilers(target);
+  SmallVector<std::string> names =
+      target.getPlatform().getLink(target.getTriple(), "").compilers;
+  if (names.empty())
+    return usageError(target.getTriple().str() +
+                      " has no shared libraries; write an object instead");
+  if (std::string chosen = sys::Process::GetEnv("GCOMP_CC").value_or("");
+      !chosen.empty())
+    names = {chosen};
   for (const std::string &name : names)
     if (ErrorOr<std::string> path = sys::findProgramByName(name))
       return *path;
@@ -53,7 +34,8 @@ Expected<std::string> findLinker(const Target &target) {
 }
 
 Error linkSharedLibrary(OutputFiles &files, StringRef path,
-                        OutputFiles::Writer writeObject, StringRef linker) {
+                        OutputFiles::Writer writeObject, StringRef linker,
+                        const Target &target) {
   Expected<std::string> object = files.writeTemporary(path, writeObject);
   if (!object)
     return object.takeError();
@@ -61,11 +43,24 @@ Error linkSharedLibrary(OutputFiles &files, StringRef path,
       files.writeTemporary(path, [](raw_ostream &) {});
   if (!library)
     return library.takeError();
+  Platform::Link link = target.getPlatform().getLink(target.getTriple(),
+                                                     sys::path::filename(path));
+  if (!link.definition.empty())
+    if (Error error =
+            files
+                .writeTemporary(
+                    path, [&](raw_ostream &os) { os << link.definition; },
+                    ".def")
+                .moveInto(link.options.emplace_back()))
+      return error;
+  SmallVector<StringRef> arguments = {linker, "-shared", "-o", *library,
+                                      *object};
+  append_range(arguments, link.options);
   std::string cause;
-  int status = sys::ExecuteAndWait(
-      linker, {linker, "-shared", "-o", *library, *object, "-lm"},
-      /*Env=*/std::nullopt, /*Redirects=*/{}, /*SecondsToWait=*/0,
-      /*MemoryLimit=*/0, &cause);
+  int status = sys::ExecuteAndWait(linker, arguments,
+                                   /*Env=*/std::nullopt, /*Redirects=*/{},
+                                   /*SecondsToWait=*/0,
+                                   /*MemoryLimit=*/0, &cause);
   if (status != 0)
     return makeError("cannot link '" + path + "' with " + linker + ": " +
                      (cause.empty() ? "exit status " + Twine(status) : cause));

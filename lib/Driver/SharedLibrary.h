@@ -16,7 +16,7 @@ llvm::Expected<std::string> findLinker(const Target &target);
 /// `writeObject` gives.
 llvm::Error linkSharedLibrary(OutputFiles &files, llvm::StringRef path,
                               OutputFiles::Writer writeObject,
-                              llvm::StringRef linker);
+                              llvm::StringRef linker, const Target &target);
 
 } // namespace gcomp
 

@@ -1,3 +1,4 @@
 gcomp_add_library(GcompTarget GcompCodegen)
-gcomp_embed_text(GcompTarget Runtime/Common.ll Runtime/AArch64.ll Runtime/X86.ll
+file(GLOB runtime CONFIGURE_DEPENDS Runtime/*.ll)
+gcomp_embed_text(GcompTarget ${runtime}
   ${PROJECT_SOURCE_DIR}/include/gcomp/Runtime/gcomp_context.h)

@@ -8,7 +8,8 @@
 using namespace llvm;
 
 /// The keywords of C23 and C++23, and the lower-case macros of their libraries
-/// and compilers that take no arguments, each between spaces.
+/// and compilers, and of <windows.h>, that take no arguments, each between
+/// spaces.
 static constexpr StringLiteral reservedWords =
     " alignas alignof and and_eq asm auto bitand bitor bool break case catch "
     "char class co_await co_return co_yield compl complex concept const "
@@ -20,7 +21,8 @@ static constexpr StringLiteral reservedWords =
     "reinterpret_cast requires restrict return short signed sizeof static "
     "static_assert static_cast stderr stdin stdout struct switch template this "
     "thread_local throw true try typedef typeid typename typeof typeof_unqual "
-    "union unix unsigned using virtual void volatile while xor xor_eq ";
+    "union unix unsigned using virtual void volatile while xor xor_eq "
+    "cdecl far hyper interface near pascal small ";
 
 static bool isReserved(StringRef identifier) {
   return reservedWords.contains((" " + identifier + " ").str()) ||

@@ -4,6 +4,7 @@
 #include "gcomp/Dialect/Graph/Types.h"
 #include "gcomp/Target/CNames.h"
 #include "gcomp/Target/Interface.h"
+#include "gcomp/Target/Platform.h"
 #include "gcomp/Target/Target.h"
 
 #include "llvm/ADT/SmallVectorExtras.h"
@@ -22,7 +23,7 @@ static constexpr StringLiteral sharedDeclarations =
     ;
 
 /// {0} is the prefix, {1} the same in capitals, {2} and {3} the bytes of the
-/// workspace that are shared and per thread.
+/// workspace that are shared and per thread, {4} the suffix of a `size_t`.
 static constexpr const char *modelDeclarations = R"(
 #ifndef GCOMP_INCLUDED_{0}
 #define GCOMP_INCLUDED_{0}
@@ -33,7 +34,7 @@ extern "C" {{
 
 /* The bytes of workspace that any entry needs, on up to that many threads. */
 #define {1}_WORKSPACE_SIZE(threads) \
-  ({2}UL + {3}UL * (((threads) > 1 ? (threads) : 1) & 0x7fffffff))
+  ({2}{4} + {3}{4} * (((threads) > 1 ? (threads) : 1) & 0x7fffffff))
 size_t {0}_workspace_size(int32_t threads);
 
 /* Static text that explains a status. */
@@ -43,6 +44,8 @@ const char *{0}_error(int32_t status);
 const char *{0}_failed_node(int32_t status, const void *workspace);
 /* 1 if this CPU can run the model. */
 int32_t {0}_supported(void);
+/* Static text that names the CPU whose code runs here, or else is empty. */
+const char *{0}_cpu(void);
 /* Static JSON that describes the target, the entries and their buffers. */
 const char *{0}_info(void);
 /* Runs an entry by its position there, with its buffers in order. */
@@ -235,7 +238,8 @@ void printHeader(const Interface &interface, const ProgramLayout &layout,
      << target.getCpu() << ". Do not edit. */\n\n"
      << sharedDeclarations << sizeDeclarations
      << llvm::formatv(modelDeclarations, prefix, prefix.upper(),
-                      getWorkspaceBaseBytes(layout), layout.scratchBytes);
+                      getWorkspaceBaseBytes(layout), layout.scratchBytes,
+                      target.getPlatform().getSizeSuffix());
   if (interface.hasSizes())
     os << "/* The same for an entry's infer function, if it has one. */\n"
        << "int32_t " << prefix

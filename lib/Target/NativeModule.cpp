@@ -2,16 +2,19 @@
 
 #include "gcomp/Target/NativeModule.h"
 
+#include "Architecture/Architecture.h"
 #include "BackendReport.h"
 #include "Optimize.h"
 #include "Runtime.h"
+#include "Variants.h"
 #include "Weights.h"
+#include "gcomp/Target/AddressSpace.h"
 #include "gcomp/Target/Interface.h"
+#include "gcomp/Target/Platform.h"
 #include "gcomp/Target/Target.h"
 
 #include "mlir/Target/LLVMIR/Dialect/Builtin/BuiltinToLLVMIRTranslation.h"
 #include "mlir/Target/LLVMIR/Dialect/LLVMIR/LLVMToLLVMIRTranslation.h"
-#include "mlir/Target/LLVMIR/Export.h"
 #include "llvm/IR/LegacyPassManager.h"
 #include "llvm/IR/Module.h"
 #include "llvm/Target/TargetMachine.h"
@@ -19,42 +22,6 @@
 using namespace llvm;
 
 namespace gcomp {
-
-/// The baseline plus the chosen features, rather than the CPU by name: that
-/// would enable extensions which the run-time check does not know.
-static void setKernelTarget(Function &function, const Target &target) {
-  function.addFnAttr("target-cpu", target.getBaselineCpu());
-  function.addFnAttr("target-features", target.getFeatureString());
-  // As a tuning, "x86-64" means the processors of 2003.
-  bool isBaseline = target.getCpu() == target.getBaselineCpu();
-  function.addFnAttr("tune-cpu", isBaseline ? "generic" : target.getCpu());
-  if (target.getMachine().vectorBytes == 64) {
-    function.addFnAttr("min-legal-vector-width", "512");
-    function.addFnAttr("prefer-vector-width", "512");
-  }
-}
-
-/// Gives indirect branches landing pads, protects return addresses, and says so
-/// in `.note.gnu.property`: one object without that note turns the protection
-/// off for the whole program. Older CPUs run these instructions as no-ops.
-static void protectControlFlow(Module &module) {
-  if (module.getTargetTriple().isX86()) {
-    module.addModuleFlag(Module::Min, "cf-protection-branch", 1);
-    module.addModuleFlag(Module::Min, "cf-protection-return", 1);
-    return;
-  }
-  for (StringRef flag : {"branch-target-enforcement", "guarded-control-stack",
-                         "sign-return-address"})
-    module.addModuleFlag(Module::Min, flag, 1);
-  for (Function &function : module) {
-    if (function.isDeclaration())
-      continue;
-    function.addFnAttr("branch-target-enforcement");
-    function.addFnAttr("guarded-control-stack");
-    function.addFnAttr("sign-return-address", "non-leaf");
-    function.addFnAttr("sign-return-address-key", "a_key");
-  }
-}
 
 void registerTranslations(mlir::DialectRegistry &registry) {
   mlir::registerBuiltinDialectTranslation(registry);
@@ -66,53 +33,51 @@ NativeModule::NativeModule(NativeModule &&) noexcept = default;
 NativeModule &NativeModule::operator=(NativeModule &&) noexcept = default;
 NativeModule::~NativeModule() = default;
 
-Expected<NativeModule> NativeModule::translate(mlir::ModuleOp program,
-                                               ProgramLayout layout,
-                                               const Interface &interface,
-                                               const Target &target,
-                                               bool optimize) {
+Expected<NativeModule>
+NativeModule::translate(ArrayRef<mlir::ModuleOp> programs, ProgramLayout layout,
+                        const Interface &interface, const Target &target,
+                        bool optimize) {
+  if (Error error = checkProgramFits(interface, layout, target))
+    return error;
   NativeModule result;
   result.layout = std::move(layout);
   result.optimize = optimize;
+  result.platform = &target.getPlatform();
   result.machine = target.createMachine(optimize);
   result.context = std::make_unique<LLVMContext>();
-
-  // Translation derives the alignment of loads and stores from the layout.
-  DataLayout dataLayout = result.machine->createDataLayout();
-  program->setAttr("llvm.data_layout",
-                   mlir::StringAttr::get(program.getContext(),
-                                         dataLayout.getStringRepresentation()));
   // The module's name starts each local symbol, and LLVM keeps "llvm." to
   // itself.
-  std::string name = interface.prefix == "llvm" ? "_llvm" : interface.prefix;
-  result.module =
-      mlir::translateModuleToLLVMIR(program, *result.context, name).release();
-  if (!result.module)
-    return createStringError("the program does not translate to LLVM IR");
+  result.module = new Module(
+      interface.prefix == "llvm" ? "_llvm" : interface.prefix, *result.context);
 
   Module &module = *result.module;
   module.setTargetTriple(target.getTriple());
-  module.setPICLevel(PICLevel::BigPIC);
-  for (Function &function : module)
-    if (!function.isDeclaration())
-      setKernelTarget(function, target);
-  if (Error error = declareWeights(module, result.layout))
+  module.setDataLayout(result.machine->createDataLayout());
+  if (result.machine->isPositionIndependent())
+    module.setPICLevel(PICLevel::BigPIC);
+  Expected<std::vector<Variant>> variants =
+      addVariants(module, programs, target);
+  if (!variants)
+    return variants.takeError();
+  if (Error error = declareWeights(module, result.layout, *result.platform))
     return error;
-  addRuntime(module, interface, result.layout, target);
-  for (Function &function : module) {
-    if (function.isDeclaration())
-      continue;
+  addRuntime(module, interface, result.layout, target, *variants);
+  for (Function &function : module.getFunctionDefs()) {
     function.setDoesNotThrow();
-    function.setUWTableKind(UWTableKind::Async);
+    if (target.getCpus().front().machine.compactCode)
+      function.addFnAttr(Attribute::OptimizeForSize);
   }
-  protectControlFlow(module);
+  result.platform->applyConventions(module, target);
   return result;
 }
 
-void NativeModule::runPasses() { optimizeModule(*module, *machine, optimize); }
+void NativeModule::runPasses() {
+  optimizeModule(*module, *machine, optimize);
+  Architecture::find(module->getTargetTriple())->avoidBackendFaults(*module);
+}
 
 void NativeModule::emitLLVM(raw_ostream &os) {
-  embedWeights(*module, layout);
+  embedWeights(*module, layout, *platform);
   module->print(os, /*AAW=*/nullptr);
 }
 
@@ -131,18 +96,18 @@ Expected<SmallVector<char, 0>> NativeModule::emitCode(bool assembly) {
 }
 
 Expected<SmallVector<char, 0>> NativeModule::emitAssembly() {
-  embedWeights(*module, layout);
+  embedWeights(*module, layout, *platform);
   return emitCode(/*assembly=*/true);
 }
 
 Expected<SmallVector<char, 0>> NativeModule::emitObject() {
-  reserveWeightSection(*module, layout);
+  reserveWeightSection(*module, *platform);
   return emitCode(/*assembly=*/false);
 }
 
 void NativeModule::writeObject(MutableArrayRef<char> object,
                                raw_ostream &os) const {
-  writeWithWeights(object, *module, layout, os);
+  writeWithWeights(object, *module, layout, *platform, os);
 }
 
 Expected<SmallVector<char, 0>> NativeModule::emitObjectWithoutWeights() {

@@ -7,8 +7,9 @@
 
 #include "Runtime.h"
 
+#include "Architecture/Architecture.h"
 #include "SizeFunctions.h"
-#include "X86Features.h"
+#include "Variants.h"
 #include "gcomp/Codegen/Program.h"
 #include "gcomp/Target/Interface.h"
 #include "gcomp/Target/Target.h"
@@ -17,9 +18,8 @@
 #include "llvm/IR/IRBuilder.h"
 #include "llvm/IR/Module.h"
 #include "llvm/Linker/Linker.h"
+#include "llvm/Support/FormatVariadic.h"
 #include "llvm/Support/SourceMgr.h"
-
-#include <array>
 
 using namespace llvm;
 
@@ -28,19 +28,31 @@ namespace gcomp {
 static constexpr StringLiteral commonSource =
 #include "Common.ll.inc"
     ;
-static constexpr StringLiteral x86Source =
-#include "X86.ll.inc"
+static constexpr StringLiteral chooseCpuSource =
+#include "ChooseCpu.ll.inc"
     ;
-static constexpr StringLiteral aarch64Source =
-#include "AArch64.ll.inc"
-    ;
+/// In its place, where the only variant needs nothing.
+static constexpr StringLiteral onlyCpuSource =
+    "define i32 @gcomp.choose_cpu() alwaysinline { ret i32 0 }";
 
 /// What the public functions start with in those sources.
 static constexpr StringLiteral sourcePrefix = "model_";
 
-static void linkSources(Module &module) {
-  bool isX86 = module.getTargetTriple().isX86();
-  std::string text = (commonSource + (isX86 ? x86Source : aarch64Source)).str();
+static bool checksCpu(ArrayRef<Variant> variants) {
+  return !variants.front().needs.isZero();
+}
+
+static void linkSources(Module &module, const Target &target,
+                        ArrayRef<Variant> variants) {
+  const Architecture &architecture = target.getArchitecture();
+  std::string text =
+      formatv("%size = type i{0}\n%features = type i{1}\n{2}\n{3}\n",
+              module.getDataLayout().getPointerSizeInBits(),
+              variants.front().needs.getBitWidth(), commonSource,
+              architecture.getThreadStateSource(target));
+  text += checksCpu(variants)
+              ? (chooseCpuSource + architecture.getFeatureReader(target)).str()
+              : onlyCpuSource.str();
   SMDiagnostic error;
   // The parser tells types, values and labels apart by name.
   module.getContext().setDiscardValueNames(false);
@@ -82,16 +94,20 @@ static void defineTexts(Module &module, StringRef count, StringRef table,
                             rows));
 }
 
-static Constant *getRequiredBits(LLVMContext &context, const Target &target) {
-  std::array<uint32_t, x86::WordCount> words = {};
-  for (const x86::Feature &feature : x86::features)
-    if (target.hasFeature(feature.name))
-      words[feature.word] |= uint32_t{1} << feature.bit;
-  if (target.hasFeature("avx"))
-    words[x86::Xcr0] |= x86::avxState;
-  if (target.hasFeature("avx512f"))
-    words[x86::Xcr0] |= x86::avx512State;
-  return ConstantDataVector::get(context, ArrayRef<uint32_t>(words));
+static void defineCpus(Module &module, ArrayRef<Variant> variants) {
+  SmallVector<std::string> names;
+  SmallVector<Constant *> needs;
+  for (const Variant &variant : variants) {
+    names.push_back(variant.cpu);
+    needs.push_back(ConstantInt::get(module.getContext(), variant.needs));
+  }
+  Type *type = needs.front()->getType();
+  names.emplace_back();
+  needs.push_back(Constant::getNullValue(type));
+  defineTexts(module, "cpu_count", "cpus", names);
+  if (checksCpu(variants))
+    define(module, "cpu_needs",
+           ConstantArray::get(ArrayType::get(type, needs.size()), needs));
 }
 
 static void defineEntries(Module &module, const Interface &interface,
@@ -139,8 +155,6 @@ static void defineTables(Module &module, const Interface &interface,
   defineTexts(module, "assert_count", "assert_messages", layout.assertMessages);
   define(module, "site_bits", builder.getInt32(siteBits));
 
-  if (target.getTriple().isX86())
-    define(module, "required_bits", getRequiredBits(context, target));
   defineEntries(module, interface, layout.sites);
 }
 
@@ -188,8 +202,10 @@ static void addRunFunction(Function &call, const Interface::Entry &entry,
 }
 
 void addRuntime(Module &module, const Interface &interface,
-                const ProgramLayout &layout, const Target &target) {
-  linkSources(module);
+                const ProgramLayout &layout, const Target &target,
+                ArrayRef<Variant> variants) {
+  linkSources(module, target, variants);
+  defineCpus(module, variants);
   defineTables(module, interface, layout, target);
   nameSymbols(module, interface);
   Function *call = module.getFunction(interface.prefix + "_call");

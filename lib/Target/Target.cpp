@@ -2,17 +2,15 @@
 
 #include "gcomp/Target/Target.h"
 
-#include "X86Features.h"
+#include "Architecture/Architecture.h"
+#include "gcomp/Target/Platform.h"
 
 #include "llvm/ADT/StringExtras.h"
-#include "llvm/MC/MCSubtargetInfo.h"
 #include "llvm/MC/TargetRegistry.h"
 #include "llvm/Support/CommandLine.h"
-#include "llvm/Support/TargetSelect.h"
 #include "llvm/Target/TargetMachine.h"
 #include "llvm/Target/TargetOptions.h"
 #include "llvm/TargetParser/Host.h"
-#include "llvm/TargetParser/X86TargetParser.h"
 
 using namespace llvm;
 
@@ -26,155 +24,139 @@ static void preferReloadingConstants() {
     limit->addOccurrence(0, limit->ArgStr, "0");
 }
 
-static const llvm::Target &getBackend(const Triple &triple) {
-  preferReloadingConstants();
-  if (triple.isX86()) {
-    LLVMInitializeX86TargetInfo();
-    LLVMInitializeX86Target();
-    LLVMInitializeX86TargetMC();
-    LLVMInitializeX86AsmPrinter();
-    LLVMInitializeX86AsmParser();
-  } else {
-    LLVMInitializeAArch64TargetInfo();
-    LLVMInitializeAArch64Target();
-    LLVMInitializeAArch64TargetMC();
-    LLVMInitializeAArch64AsmPrinter();
-    LLVMInitializeAArch64AsmParser();
-  }
-  std::string error;
-  return *TargetRegistry::lookupTarget(triple, error);
-}
+namespace gcomp {
 
-static Expected<Triple> parseTriple(StringRef text) {
+static constexpr StringRef nativeCpu = "native", portableCpu = "portable";
+
+Error Target::selectTriple(StringRef text, StringRef cpu) {
   std::string spelled = text.str();
   if (text.starts_with("x86-64"))
     spelled[3] = '_';
   if (!StringRef(spelled).contains('-'))
     spelled += "-linux-gnu";
-  Triple triple(Triple::normalize(spelled));
-  if (triple.getArch() != Triple::x86_64 && triple.getArch() != Triple::aarch64)
-    return createStringError("unsupported target '" + text +
-                             "': expected x86_64-linux-gnu, aarch64-linux-gnu "
-                             "or another triple of these two architectures");
-  if (!triple.isOSBinFormatELF() || triple.isOSWindows() || triple.isX32() ||
-      triple.getEnvironment() == Triple::GNUILP32)
-    return createStringError("unsupported target '" + text +
-                             "': gcomp writes 64-bit ELF objects only");
-  return triple;
+  triple = Triple(Triple::normalize(spelled));
+  auto refuse = [&](const Twine &cause) {
+    return createStringError("unsupported target '" + text + "': " + cause);
+  };
+  architecture = Architecture::find(triple);
+  if (!architecture)
+    return refuse("expected a triple of x86-64, AArch64 or 32-bit ARM, such as "
+                  "x86_64-linux-gnu");
+  platform = Platform::find(triple);
+  if (!platform)
+    return refuse("gcomp writes ELF, and 64-bit objects for Apple's systems "
+                  "and for Windows with MSVC or MinGW");
+  if (Error error = architecture->completeTriple(triple, cpu))
+    return refuse(toString(std::move(error)));
+  baseline.name = architecture->getBaselineCpu(triple, cpu);
+  baseline.features = architecture->selectFeatures(
+      *this, architecture->getAllFeatures(triple, baseline.name));
+  return Error::success();
 }
 
-/// The names that --cpu may have.
-static SmallVector<StringRef> listCpus(const Triple &triple) {
-  SmallVector<StringRef> names;
-  if (triple.isX86()) {
-    X86::fillValidCPUArchList(names, /*Only64Bit=*/true);
-    return names;
-  }
-  std::unique_ptr<MCSubtargetInfo> info(
-      getBackend(triple).createMCSubtargetInfo(triple, "", ""));
-  for (const SubtargetSubTypeKV &cpu : info->getAllProcessorDescriptions())
-    names.push_back(cpu.Key);
-  return names;
-}
-
-/// Those of x86::features that the CPU has; this machine's for an empty name.
-static StringSet<> findX86Features(const Triple &triple, StringRef cpu) {
-  StringMap<bool> present;
-  if (cpu.empty()) {
-    present = sys::getHostCPUFeatures();
-  } else {
-    std::unique_ptr<MCSubtargetInfo> info(
-        getBackend(triple).createMCSubtargetInfo(triple, cpu, ""));
-    for (const SubtargetFeatureKV &feature :
-         info->getEnabledProcessorFeatures())
-      present[feature.Key] = true;
-  }
-  StringSet<> features;
-  for (const gcomp::x86::Feature &feature : gcomp::x86::features) {
-    // To LLVM a feature implies others, which a virtual machine may hide.
-    StringMap<bool> implied;
-    X86::updateImpliedFeatures(feature.name, true, implied);
-    implied[feature.name] = true;
-    if (all_of(gcomp::x86::features, [&](const gcomp::x86::Feature &other) {
-          return !implied.lookup(other.name) || present.lookup(other.name);
-        }))
-      features.insert(feature.name);
-  }
-  return features;
-}
-
-/// Those that the CPU has, of the features that kernels are shaped for.
-static StringSet<> findAArch64Features(const Triple &triple, StringRef cpu) {
-  std::unique_ptr<MCSubtargetInfo> info(
-      getBackend(triple).createMCSubtargetInfo(triple, cpu, ""));
-  StringSet<> features = {"neon"};
-  for (StringRef name : {"dotprod", "i8mm", "bf16"})
-    if (info->checkFeatures(("+" + name).str()))
-      features.insert(name);
-  return features;
-}
-
-namespace gcomp {
-
-Expected<Target> Target::select(StringRef triple, StringRef cpu) {
-  Target target;
-  std::string process = sys::getProcessTriple();
-  if (Error error = parseTriple(triple.empty() ? StringRef(process) : triple)
-                        .moveInto(target.triple))
-    return error;
-
-  bool native = cpu == "native" || (cpu.empty() && triple.empty());
-  if (native && !target.isHostArchitecture())
+Error Target::addCpu(StringRef name) {
+  bool native = name == nativeCpu;
+  if (native && Triple(sys::getProcessTriple()).getArch() != triple.getArch())
     return createStringError("--cpu native is this machine, which is not " +
-                             target.triple.getArchName());
-  target.cpu = native ? sys::getHostCPUName() : cpu;
-  SmallVector<StringRef> known = listCpus(target.triple);
-  if (!is_contained(known, target.cpu)) {
-    if (!native && !cpu.empty() && cpu != "generic")
-      return createStringError("unknown CPU '" + cpu + "' for " +
-                               target.triple.getArchName() +
-                               ": expected native, " + join(known, ", "));
-    target.cpu = target.getBaselineCpu();
-  }
-  if (target.triple.isX86())
-    target.features =
-        findX86Features(target.triple, native ? "" : target.getCpu());
-  else
-    target.features = findAArch64Features(target.triple, target.getCpu());
-  return target;
+                             triple.getArchName());
+  if (native)
+    name = sys::getHostCPUName();
+  SmallVector<StringRef> known = architecture->listCpus();
+  bool isKnown = is_contained(known, name);
+  if (!isKnown && !native && name != "generic")
+    return createStringError(
+        "unknown CPU '" + name + "' for " + triple.getArchName() +
+        ": expected portable, or one or more of native, " + join(known, ", "));
+  if (!isKnown || name == "generic")
+    name = baseline.name;
+  if (any_of(cpus, [&](const Cpu &cpu) { return cpu.name == name; }))
+    return Error::success();
+  StringSet<> features = architecture->selectFeatures(
+      *this, native ? sys::getHostCPUFeatures()
+                    : architecture->getAllFeatures(triple, name));
+  features.insert_range(baseline.features.keys());
+  cpus.push_back({name.str(), std::move(features)});
+  return Error::success();
 }
 
-StringRef Target::getBaselineCpu() const {
-  return triple.isX86() ? "x86-64" : "generic";
-}
-
-std::string Target::getFeatureString() const {
-  SmallVector<std::string> enabled;
-  for (StringRef name : features.keys())
-    enabled.push_back(("+" + name).str());
-  sort(enabled);
-  return join(enabled, ",");
-}
-
-const Machine &Target::getMachine() const {
-  return *find_if(getMachines(), [&](const Machine &machine) {
+static const Machine *findKind(const Cpu &cpu) {
+  return find_if(getMachines(), [&](const Machine &machine) {
     SmallVector<StringRef> needs;
     SplitString(machine.needs, needs);
-    return all_of(needs, [&](StringRef name) { return hasFeature(name); });
+    return all_of(needs,
+                  [&](StringRef name) { return cpu.features.contains(name); });
   });
 }
 
-bool Target::isHostArchitecture() const {
-  return Triple(sys::getProcessTriple()).getArch() == triple.getArch();
+void Target::selectMachines(bool compact) {
+  // The table of machines starts with the best.
+  sort(cpus, [](const Cpu &a, const Cpu &b) {
+    return std::tuple(findKind(b), a.features.size(), a.name) <
+           std::tuple(findKind(a), b.features.size(), b.name);
+  });
+  bool vectorsDiffer =
+      findKind(cpus.front())->vectorBytes != findKind(cpus.back())->vectorBytes;
+  for (Cpu &cpu : cpus) {
+    cpu.machine = *findKind(cpu);
+    cpu.machine.compactCode = compact;
+    cpu.machine.compactWeights |= compact;
+    cpu.machine.sharesWeights = vectorsDiffer;
+  }
+}
+
+Expected<Target> Target::select(StringRef triple, StringRef cpus,
+                                bool compact) {
+  Target target;
+  std::string process = sys::getProcessTriple();
+  if (Error error =
+          target.selectTriple(triple.empty() ? process : triple, cpus))
+    return error;
+
+  SmallVector<StringRef> names;
+  ArrayRef<StringRef> generations = target.architecture->getPortableCpus();
+  target.portable = cpus == portableCpu;
+  if (generations.empty() && cpus.contains(','))
+    return createStringError("code for " + target.triple.getArchName() +
+                             " is for one CPU; found '" + cpus + "'");
+  if (target.portable) {
+    names = {target.baseline.name};
+    append_range(names, generations);
+  } else if (cpus.empty()) {
+    names = {triple.empty() ? nativeCpu : StringRef(target.baseline.name)};
+  } else {
+    cpus.split(names, ',');
+  }
+  for (StringRef name : names)
+    if (Error error = target.addCpu(name))
+      return error;
+  target.selectMachines(compact);
+  return target;
+}
+
+std::string Target::getCpu() const {
+  if (portable)
+    return portableCpu.str();
+  return join(map_range(cpus, [](const Cpu &cpu) { return cpu.name; }), ",");
+}
+
+bool Target::runsHere() const {
+  Triple host(sys::getProcessTriple());
+  return triple.getArch() == host.getArch() && platform == Platform::find(host);
 }
 
 std::unique_ptr<TargetMachine> Target::createMachine(bool optimize) const {
+  preferReloadingConstants();
   // Not None for -O0, which gives every value a stack slot of its own.
   CodeGenOptLevel level =
       optimize ? CodeGenOptLevel::Default : CodeGenOptLevel::Less;
-  return std::unique_ptr<TargetMachine>(getBackend(triple).createTargetMachine(
-      triple, getBaselineCpu(), "", TargetOptions(), Reloc::PIC_,
-      CodeModel::Small, level));
+  TargetOptions options;
+  options.FunctionSections = options.DataSections = !platform->hasLoader();
+  return std::unique_ptr<TargetMachine>(
+      architecture->getBackend(triple).createTargetMachine(
+          triple, baseline.name,
+          architecture->formatFeatures(baseline.features), options,
+          platform->hasLoader() ? Reloc::PIC_ : Reloc::Static, CodeModel::Small,
+          level));
 }
 
 } // namespace gcomp

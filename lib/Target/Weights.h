@@ -16,21 +16,24 @@ class Module;
 
 namespace gcomp {
 
+class Platform;
 struct ProgramLayout;
 
 /// Gives `weightsSymbol` its size and alignment, and fails if the target cannot
 /// address that much.
-llvm::Error declareWeights(llvm::Module &module, const ProgramLayout &layout);
+llvm::Error declareWeights(llvm::Module &module, const ProgramLayout &layout,
+                           const Platform &platform);
 
 /// Defines the weights in the module itself, for outputs that are text.
-void embedWeights(llvm::Module &module, const ProgramLayout &layout);
+void embedWeights(llvm::Module &module, const ProgramLayout &layout,
+                  const Platform &platform);
 
 /// Defines the weights as the start of an empty section.
-void reserveWeightSection(llvm::Module &module, const ProgramLayout &layout);
-/// Writes the ELF `object` made from that module, with the section filled.
+void reserveWeightSection(llvm::Module &module, const Platform &platform);
+/// Writes the `object` made from that module, with the section filled.
 void writeWithWeights(llvm::MutableArrayRef<char> object,
                       const llvm::Module &module, const ProgramLayout &layout,
-                      llvm::raw_ostream &os);
+                      const Platform &platform, llvm::raw_ostream &os);
 
 } // namespace gcomp
 

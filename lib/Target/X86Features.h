@@ -13,7 +13,7 @@
 
 namespace gcomp::x86 {
 
-/// The words that Runtime/X86.ll reads, in its order.
+/// The words that Runtime/X86Features.ll reads, in its order.
 enum Word : uint8_t {
   Leaf1Ecx,
   ExtendedEcx,

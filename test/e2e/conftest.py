@@ -1,8 +1,9 @@
 """Options and fixtures for the end-to-end tests."""
 
 import pytest
-from harness import TARGETS, compile_model
+from harness import compile_model
 from onnx_graphs import bind, save
+from targets import TARGETS
 
 
 def pytest_addoption(parser):

@@ -11,8 +11,6 @@ import io
 import json
 import math
 import os
-import platform
-import shutil
 import subprocess
 import tempfile
 from pathlib import Path
@@ -20,21 +18,13 @@ from pathlib import Path
 import numpy as np
 import pytest
 from graphs import DTYPES, save
+from targets import EVERY_TARGET
 
 ROOT = Path(__file__).resolve().parents[2]
 GRAPHS = ROOT / "test" / "graphs"
 GCOMP = Path(os.environ.get("GCOMP_BUILD_DIR", ROOT / "build")) / "bin" / "gcomp"
 NM = "/usr/lib/llvm-22/bin/llvm-nm"
 TIMEOUT_SECONDS = 600
-
-X86 = ["--target", "x86_64-linux-gnu", "--cpu"]
-# The architecture and the flags of each target.
-TARGETS = {
-    "native": (platform.machine(), []),
-    "x86-64": ("x86_64", [*X86, "x86-64"]),
-    "x86-64-v3": ("x86_64", [*X86, "x86-64-v3"]),
-    "aarch64": ("aarch64", ["--target", "aarch64-linux-gnu"]),
-}
 
 OK, ERROR_CPU, ERROR_ARGUMENT, ERROR_INDEX, ERROR_DIVIDE, ERROR_SIZE = range(6)
 ERROR_ASSERT = 256
@@ -70,19 +60,20 @@ def gcomp(*arguments, **options):
 
 
 @functools.cache
-def toolchain(architecture):
-    """The link command, with the runner's object, and the emulator if any."""
-    compiler, emulator = ["cc"], []
-    if architecture != platform.machine():
-        compiler = [f"{architecture}-linux-gnu-gcc", "-static"]
-        emulator = [f"qemu-{architecture}"]
-        if not shutil.which(compiler[0]) or not shutil.which(emulator[0]):
-            pytest.skip(f"needs {compiler[0]} and {emulator[0]}")
-    # The cache keeps the file, which is deleted on exit.
+def compile_runner(target):
+    """The cache keeps the file, which is deleted on exit."""
     runner = tempfile.NamedTemporaryFile(suffix=".o")  # noqa: SIM115
     source = Path(__file__).with_name("runner.c")
-    execute(*compiler, "-O1", "-c", source, "-o", runner.name)
-    return [*compiler, runner.name], emulator, runner
+    execute(*EVERY_TARGET[target].compiler, "-O1", "-c", source, "-o", runner.name)
+    return runner
+
+
+def link_program(program, *arguments, target="native"):
+    """Compiles and links C, and gives the command that runs it."""
+    chosen = EVERY_TARGET[target]
+    chosen.prepare()
+    execute(*chosen.compiler, *arguments, *chosen.support, "-lm", "-o", program)
+    return chosen.command(program)
 
 
 class Model:
@@ -223,11 +214,13 @@ def as_result(data, buffer, sizes):
 
 def compile_model(source, folder, *flags, target="native"):
     """`source` is a path, a graphs.Graph, or a dictionary of the same form."""
-    architecture, target_flags = TARGETS[target]
-    link, emulator, _ = toolchain(architecture)
+    EVERY_TARGET[target].prepare()
     folder = Path(folder)
     if not isinstance(source, str | Path):
         source = save(source, folder / "model.json")
-    result = gcomp(source, "-o", folder / "model.o", *target_flags, *flags)
-    execute(*link, folder / "model.o", "-lm", "-pthread", "-o", folder / "runner")
-    return Model(folder, [*emulator, folder / "runner"], result.stderr)
+    result = gcomp(
+        source, "-o", folder / "model.o", *EVERY_TARGET[target].flags, *flags
+    )
+    objects = [compile_runner(target).name, folder / "model.o"]
+    command = link_program(folder / "runner", *objects, target=target)
+    return Model(folder, command, result.stderr)

@@ -1,11 +1,11 @@
 """Builds and runs C programs around compiled models."""
 
-import platform
 from pathlib import Path
 
 import numpy as np
 from graphs import Graph, save
-from harness import GCOMP, GRAPHS, ROOT, TARGETS, execute, gcomp, toolchain
+from harness import GCOMP, GRAPHS, ROOT, gcomp, link_program
+from targets import EVERY_TARGET
 
 PROGRAMS = Path(__file__).with_name("programs")
 EXAMPLES = ROOT / "examples"
@@ -21,19 +21,14 @@ def compile_object(folder, source, *flags, target="native", name="model"):
     """Writes NAME.o and NAME.h from a path or a Graph."""
     if isinstance(source, Graph):
         source = save(source, folder / f"{name}.json")
-    gcomp(source, *flags, *TARGETS[target][1], "-o", folder / f"{name}.o")
+    gcomp(source, *flags, *EVERY_TARGET[target].flags, "-o", folder / f"{name}.o")
     return folder / f"{name}.o"
 
 
 def link(folder, *arguments, target="native"):
     """Compiles and links C in `folder`, and gives the command that runs it."""
-    architecture = TARGETS[target][0]
-    compiler, emulator = ["cc"], []
-    if architecture != platform.machine():
-        (*compiler, _), emulator, _ = toolchain(architecture)
     includes = ["-I", folder, "-I", INCLUDE_DIR]
-    execute(*compiler, *includes, *arguments, "-lm", "-o", folder / "main")
-    return [*emulator, folder / "main"]
+    return link_program(folder / "main", *includes, *arguments, target=target)
 
 
 def write_weighted_model(folder, weight_name="w.npy", stem="model"):

@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 from harness import GCOMP, ROOT, execute, gcomp
 from programs import EXAMPLES, MLP, MLP_MAIN, MLP_OUTPUT, write_weighted_model
+from targets import PLATFORMS
 
 DOUBLED_WEIGHTS = np.float32([[2, -2, 1], [4, 0, -6]])
 DOUBLED_OUTPUT = "y = [10.5, 0, 0]\n"
@@ -128,6 +129,65 @@ def test_cmake_follows_a_cross_toolchain(tmp_path, prefix):
     )
     execute("cmake", "--build", build)
     assert execute("qemu-aarch64", build / "app").stdout == MLP_OUTPUT
+
+
+@pytest.mark.parametrize(
+    ("target", "system", "triple"),
+    [
+        ("mingw", "Windows", "x86_64-w64-windows-gnu"),
+        ("cortex-m7", "Generic", 'thumbv7em-unknown-none-eabihf", cortex-m7'),
+    ],
+)
+def test_cmake_follows_other_platforms(tmp_path, prefix, target, system, triple):
+    chosen = PLATFORMS[target]
+    chosen.prepare()
+    flags = " ".join(map(str, chosen.compiler[1:]))
+    build = configure(
+        tmp_path,
+        prefix,
+        f'net "{MLP[0]}" NAME model OPTIONS --dim batch=1',
+        f"-DCMAKE_SYSTEM_NAME={system}",
+        f"-DCMAKE_C_COMPILER={chosen.compiler[0]}",
+        f"-DCMAKE_C_FLAGS={flags}",
+        f"-DCMAKE_C_STANDARD_LIBRARIES={chosen.support[0]}",
+        "-DCMAKE_TRY_COMPILE_TARGET_TYPE=STATIC_LIBRARY",
+    )
+    execute("cmake", "--build", build)
+    assert triple in (build / "net.gcomp" / "model.h").read_text()
+    assert execute(*chosen.command(build / "app")).stdout == MLP_OUTPUT
+
+
+@pytest.mark.parametrize(
+    ("settings", "triple"),
+    [
+        ("MSVC=1", "x86_64-pc-windows-msvc"),
+        ("MSVC=1 CMAKE_C_COMPILER_ARCHITECTURE_ID=ARM64", "aarch64-pc-windows-msvc"),
+        ("CMAKE_C_COMPILER_TARGET=armv7-none-linux-androideabi24", "armv7-none-linux"),
+        (
+            "APPLE=1 CMAKE_SYSTEM_NAME=iOS CMAKE_OSX_ARCHITECTURES=arm64 "
+            "CMAKE_OSX_DEPLOYMENT_TARGET=14 CMAKE_OSX_SYSROOT=iphonesimulator",
+            "arm64-apple-ios14-simulator",
+        ),
+    ],
+)
+def test_cmake_follows_toolchains_that_are_not_here(tmp_path, prefix, settings, triple):
+    """By the variables that CMake sets for them."""
+    lines = [f"set({setting.replace('=', ' ')})" for setting in settings.split()]
+    (tmp_path / "CMakeLists.txt").write_text(f"""
+        cmake_minimum_required(VERSION 3.20)
+        project(app NONE)
+        find_package(gcomp REQUIRED)
+        function(add_as_if_with_that_toolchain)
+          set(CMAKE_C_COMPILER_LOADED 1)
+          {chr(10).join(lines)}
+          gcomp_add_model(net "{MLP[0]}" OPTIONS --dim batch=1)
+        endfunction()
+        add_as_if_with_that_toolchain()
+        set(CMAKE_C_CREATE_STATIC_LIBRARY "true")
+    """)
+    execute("cmake", tmp_path, "-B", tmp_path, f"-DCMAKE_PREFIX_PATH={prefix}")
+    execute("cmake", "--build", tmp_path)
+    assert triple in (tmp_path / "net.gcomp" / "net.h").read_text()
 
 
 def complete(prefix, *words):

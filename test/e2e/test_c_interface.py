@@ -202,7 +202,7 @@ def test_symbols(tmp_path, target, level):
     symbols = [line.split()[-2:] for line in execute(NM, model).stdout.splitlines()]
     public = {name for kind, name in symbols if kind.isupper() and kind != "U"}
     functions = ["run", "call", "error", "info", "supported", "workspace_size"]
-    functions.append("failed_node")
+    functions += ["failed_node", "cpu"]
     assert public == {f"net_{name}" for name in functions}
     assert ["r", "net.weights"] in symbols
     assert all(name.startswith("net.") for kind, name in symbols if kind == "t")

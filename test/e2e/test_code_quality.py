@@ -6,8 +6,9 @@ import re
 import numpy as np
 import pytest
 from graphs import Graph, save
-from harness import NM, TARGETS, execute, gcomp
+from harness import NM, execute, gcomp
 from programs import compile_object, link
+from targets import TARGETS
 
 MULTIPLY_ADD = {"x86-64-v3": r"vfmadd\d+ps", "aarch64": r"fmla\s+v"}
 

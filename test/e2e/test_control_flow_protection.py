@@ -5,8 +5,9 @@ import re
 import numpy as np
 import pytest
 from graphs import Graph
-from harness import TARGETS, execute
+from harness import execute
 from programs import PROGRAMS, compile_object, link
+from targets import TARGETS
 
 TOOLS = "/usr/lib/llvm-22/bin"
 # The linker's option, and the features in the note.

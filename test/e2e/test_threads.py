@@ -42,13 +42,15 @@ def test_a_failure_in_any_task_is_reported(build):
         assert model.status(x, threads=3) == 4
 
 
-@pytest.mark.parametrize("target", ["native", "aarch64"])
+@pytest.mark.parametrize("target", ["native", "aarch64", "msvc", "armv7"])
 def test_thread_state_goes_with_the_work(tmp_path, target):
     g = Graph()
     g.output(
         g.mul(g.input("a", "f32[524288]"), g.input("b", "f32[524288]"), outputs="y")
     )
-    model = compile_object(tmp_path, g, "--trace", target=target)
+    # The vectors of ARMv7 have a fixed mode.
+    level = "-O0" if target == "armv7" else "-O2"
+    model = compile_object(tmp_path, g, "--trace", level, target=target)
     source = PROGRAMS / "thread_state.c"
     execute(*link(tmp_path, "-O1", "-pthread", source, model, target=target))
 

@@ -83,7 +83,7 @@ llvm::Expected<NativeModule> buildProgram(llvm::StringRef triple,
   layout.weightBytes = weightBytes;
   layout.assertMessages = {"too hot"};
   llvm::Expected<NativeModule> native = NativeModule::translate(
-      *module, layout, interface, cantFail(Target::select(triple, "")), true);
+      {*module}, layout, interface, cantFail(Target::select(triple, "")), true);
   if (native)
     native->runPasses();
   return native;
@@ -93,7 +93,7 @@ llvm::Expected<NativeModule> buildProgram(llvm::StringRef triple,
 
 TEST_CASE("a CPU gets the widest instruction set that it has in full") {
   auto machineOf = [](llvm::StringRef triple, llvm::StringRef cpu) {
-    return cantFail(Target::select(triple, cpu)).getMachine().name;
+    return cantFail(Target::select(triple, cpu)).getCpus().back().machine.name;
   };
   CHECK(machineOf("x86_64-linux-gnu", "") == "sse2");
   CHECK(machineOf("x86_64", "sandybridge") == "sse2");

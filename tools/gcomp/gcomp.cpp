@@ -62,8 +62,22 @@ static void addNumber(CLI::App &app, const std::string &name, Number &value,
   app.add_option_function<std::string>(name, parse, text)->type_name("N");
 }
 
-static void addCompileOptions(CLI::App &app, CompileOptions &options,
-                              int &level) {
+static void addLevel(CLI::App &app, CompileOptions &options) {
+  auto parse = [&options](const std::string &given) {
+    unsigned level = 2;
+    options.compact = given == "s";
+    if (!options.compact &&
+        (llvm::StringRef(given).getAsInteger(10, level) || level > 3))
+      throw CLI::ValidationError(
+          "-O", "expected a number from 0 to 3, or s, found '" + given + "'");
+    options.optimize = level > 0;
+  };
+  app.add_option_function<std::string>(
+         "-O", parse, "-O0: plain scalar loops; -Os: a small object")
+      ->type_name("N");
+}
+
+static void addCompileOptions(CLI::App &app, CompileOptions &options) {
   app.add_option("INPUT", options.input,
                  "ONNX, a JSON graph or MLIR text; - for standard input")
       ->type_name("")
@@ -95,11 +109,10 @@ static void addCompileOptions(CLI::App &app, CompileOptions &options,
   addText(app, "--name", "PREFIX", options.name,
           "Prefix of symbols (default: the output's stem)");
   addText(app, "--target", "TRIPLE", options.target,
-          "x86_64-linux-gnu or aarch64-linux-gnu");
-  addText(app, "--cpu", "NAME", options.cpu,
-          "Default: this one, or the baseline of --target");
-  addNumber(app, "-O", level, 0, 3,
-            "-O0 gives plain scalar loops, as a reference");
+          "Such as aarch64-linux-gnu or arm64-apple-macos11");
+  addText(app, "--cpu", "NAME,...", options.cpu,
+          "Or 'portable' (this one, or --target's baseline)");
+  addLevel(app, options);
   addNumber<int64_t>(
       app, "--unroll-budget", options.controlFlow.unrollBudget, 0, INT64_MAX,
       "Nodes that a loop nest may grow by; 0: any (" +
@@ -241,8 +254,7 @@ static ExitStatus execute(int argc, char **argv) {
     app.description("Lists a model's inputs, outputs, dimensions and ops.");
     addSwitch(app, "--json", json, true, "Print JSON");
   }
-  int level = 2;
-  addCompileOptions(app, options, level);
+  addCompileOptions(app, options);
 
   try {
     app.parse(prepareArguments(argv + (command.empty() ? 1 : 2), argv + argc));
@@ -260,7 +272,6 @@ static ExitStatus execute(int argc, char **argv) {
                  << "\nSee '" << app.get_name() << " --help'.\n";
     return ExitStatus::WrongUsage;
   }
-  options.optimize = level > 0;
   options.verify = llvm::StringRef(std::getenv("GCOMP_VERIFY")) == "1";
 
   // These write no header whose signature would change.

@@ -67,6 +67,18 @@ struct Machine {
   int64_t latencySlots = 8;
   /// Handing work to another core, and fetching its results back.
   int64_t handOverSlots = 40000;
+
+  /// The width of a pointer, and so of the loop counters.
+  unsigned indexBits = 64;
+  /// Weights take no more room than in the model: no Winograd, and no padding.
+  bool compactWeights = false;
+
+  // The target sets these in its own copy of a kind.
+
+  /// For -Os: nothing is unrolled to gain speed.
+  bool compactCode = false;
+  /// The code for kinds with other vectors reads the same packed weights.
+  bool sharesWeights = false;
 };
 
 /// Every kind. A CPU counts as the first whose needs it meets.

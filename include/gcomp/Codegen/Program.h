@@ -74,6 +74,9 @@ struct ProgramLayout {
 
 /// Reads the layout that code generation left on `module`, and removes it.
 ProgramLayout takeProgramLayout(mlir::ModuleOp module);
+/// Moves the layout to a module whose kernels are yet to be emitted. That only
+/// adds to it, so its layout then serves both, with equal weights held once.
+void handOnProgramLayout(mlir::ModuleOp from, mlir::ModuleOp to);
 
 } // namespace gcomp
 

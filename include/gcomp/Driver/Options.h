@@ -22,6 +22,8 @@ struct CompileOptions {
 
   std::string name, target, cpu;
   bool optimize = true;
+  /// -Os.
+  bool compact = false;
   bool fusion = true;
   bool trace = false;
   ControlFlowOptions controlFlow;

@@ -36,7 +36,8 @@ public:
   llvm::Error write(llvm::StringRef path, Writer writer);
   /// The name of a new file beside `path`, which goes away with this object.
   llvm::Expected<std::string> writeTemporary(llvm::StringRef path,
-                                             Writer writer);
+                                             Writer writer,
+                                             llvm::StringRef ending = ".tmp");
   /// Has commit() rename a file from writeTemporary() to `path`.
   void keep(llvm::StringRef temporary, llvm::StringRef path);
   /// Fails, and changes nothing, if a signal is waiting.

@@ -20,13 +20,201 @@
 #include "gcomp_context.h"
 #endif
 
+#include <stdlib.h>
+
+#ifndef _WIN32
 #include <pthread.h>
 #include <sched.h>
-#include <stdlib.h>
+#include <sys/types.h>
+#endif
+#if defined(_MSC_VER)
+#include <intrin.h>
+#endif
 
 #ifdef __cplusplus
 extern "C" {
 #endif
+
+/* Atomic operations, all sequentially consistent. */
+
+#if defined(_MSC_VER)
+
+static inline int32_t gcomp_pool_load(const int32_t *word) {
+  int32_t value = __iso_volatile_load32(word);
+#if defined(_M_ARM64)
+  __dmb(_ARM64_BARRIER_ISH);
+#endif
+  return value;
+}
+
+static inline int32_t gcomp_pool_swap(int32_t *word, int32_t value) {
+  return _InterlockedExchange((volatile long *)word, value);
+}
+
+static inline int32_t gcomp_pool_subtract(int32_t *word, int32_t value) {
+  return _InterlockedExchangeAdd((volatile long *)word, -value) - value;
+}
+
+static inline void gcomp_pool_pause(void) {
+#if defined(_M_ARM64)
+  __yield();
+#else
+  _mm_pause();
+#endif
+}
+
+#else
+
+static inline int32_t gcomp_pool_load(const int32_t *word) {
+  return __atomic_load_n(word, __ATOMIC_SEQ_CST);
+}
+
+static inline int32_t gcomp_pool_swap(int32_t *word, int32_t value) {
+  return __atomic_exchange_n(word, value, __ATOMIC_SEQ_CST);
+}
+
+static inline int32_t gcomp_pool_subtract(int32_t *word, int32_t value) {
+  return __atomic_sub_fetch(word, value, __ATOMIC_SEQ_CST);
+}
+
+static inline void gcomp_pool_pause(void) {
+#if defined(__x86_64__)
+  __builtin_ia32_pause();
+#elif defined(__aarch64__)
+  __asm__ __volatile__("isb");
+#elif defined(__arm__)
+  __asm__ __volatile__("yield");
+#endif
+}
+
+#endif
+
+/* The system's threads. */
+
+static inline void gcomp_pool_serve(void *argument);
+
+#ifdef _WIN32
+
+/* As in <windows.h>, which would bring hundreds of macros along. */
+struct _RTL_CONDITION_VARIABLE;
+struct _RTL_SRWLOCK;
+struct _SECURITY_ATTRIBUTES;
+#define GCOMP_POOL_API __declspec(dllimport)
+GCOMP_POOL_API void AcquireSRWLockExclusive(struct _RTL_SRWLOCK *);
+GCOMP_POOL_API void ReleaseSRWLockExclusive(struct _RTL_SRWLOCK *);
+GCOMP_POOL_API int SleepConditionVariableSRW(struct _RTL_CONDITION_VARIABLE *,
+                                             struct _RTL_SRWLOCK *,
+                                             unsigned long, unsigned long);
+GCOMP_POOL_API void WakeConditionVariable(struct _RTL_CONDITION_VARIABLE *);
+GCOMP_POOL_API void *CreateThread(struct _SECURITY_ATTRIBUTES *, size_t,
+                                  unsigned long (*)(void *), void *,
+                                  unsigned long, unsigned long *);
+GCOMP_POOL_API unsigned long WaitForSingleObject(void *, unsigned long);
+GCOMP_POOL_API int CloseHandle(void *);
+GCOMP_POOL_API int SwitchToThread(void);
+#undef GCOMP_POOL_API
+
+/* Each of these is one pointer. */
+typedef void *gcomp_pool_thread, *gcomp_pool_mutex, *gcomp_pool_condition;
+typedef int gcomp_pool_process;
+
+/* No process inherits a pool. */
+static inline gcomp_pool_process gcomp_pool_getpid(void) { return 0; }
+static inline void gcomp_pool_yield(void) { SwitchToThread(); }
+
+static inline void gcomp_pool_init_mutex(gcomp_pool_mutex *m) { *m = NULL; }
+static inline void gcomp_pool_free_mutex(gcomp_pool_mutex *m) { (void)m; }
+static inline void gcomp_pool_lock(gcomp_pool_mutex *m) {
+  AcquireSRWLockExclusive((struct _RTL_SRWLOCK *)m);
+}
+static inline void gcomp_pool_unlock(gcomp_pool_mutex *m) {
+  ReleaseSRWLockExclusive((struct _RTL_SRWLOCK *)m);
+}
+
+static inline void gcomp_pool_init_condition(gcomp_pool_condition *c) {
+  *c = NULL;
+}
+static inline void gcomp_pool_free_condition(gcomp_pool_condition *c) {
+  (void)c;
+}
+static inline void gcomp_pool_sleep(gcomp_pool_condition *c,
+                                    gcomp_pool_mutex *m) {
+  SleepConditionVariableSRW((struct _RTL_CONDITION_VARIABLE *)c,
+                            (struct _RTL_SRWLOCK *)m, ~0UL, 0);
+}
+static inline void gcomp_pool_signal(gcomp_pool_condition *c) {
+  WakeConditionVariable((struct _RTL_CONDITION_VARIABLE *)c);
+}
+
+static inline unsigned long gcomp_pool_worker(void *slot) {
+  gcomp_pool_serve(slot);
+  return 0;
+}
+static inline int gcomp_pool_start(gcomp_pool_thread *thread, void *slot) {
+  *thread = CreateThread(NULL, 0, gcomp_pool_worker, slot, 0, NULL);
+  return *thread != NULL;
+}
+static inline void gcomp_pool_join(gcomp_pool_thread thread) {
+  WaitForSingleObject(thread, ~0UL);
+  CloseHandle(thread);
+}
+
+#else
+
+typedef pthread_t gcomp_pool_thread;
+typedef pthread_mutex_t gcomp_pool_mutex;
+typedef pthread_cond_t gcomp_pool_condition;
+typedef pid_t gcomp_pool_process;
+
+/* getpid, without the many short names that <unistd.h> would bring along. */
+#ifdef __APPLE__
+extern pid_t gcomp_pool_getpid(void) __asm__("_getpid");
+#else
+extern pid_t gcomp_pool_getpid(void) __asm__("getpid");
+#endif
+static inline void gcomp_pool_yield(void) { sched_yield(); }
+
+static inline void gcomp_pool_init_mutex(gcomp_pool_mutex *m) {
+  pthread_mutex_init(m, NULL);
+}
+static inline void gcomp_pool_free_mutex(gcomp_pool_mutex *m) {
+  pthread_mutex_destroy(m);
+}
+static inline void gcomp_pool_lock(gcomp_pool_mutex *m) {
+  pthread_mutex_lock(m);
+}
+static inline void gcomp_pool_unlock(gcomp_pool_mutex *m) {
+  pthread_mutex_unlock(m);
+}
+
+static inline void gcomp_pool_init_condition(gcomp_pool_condition *c) {
+  pthread_cond_init(c, NULL);
+}
+static inline void gcomp_pool_free_condition(gcomp_pool_condition *c) {
+  pthread_cond_destroy(c);
+}
+static inline void gcomp_pool_sleep(gcomp_pool_condition *c,
+                                    gcomp_pool_mutex *m) {
+  pthread_cond_wait(c, m);
+}
+static inline void gcomp_pool_signal(gcomp_pool_condition *c) {
+  pthread_cond_signal(c);
+}
+
+static inline void *gcomp_pool_worker(void *slot) {
+  gcomp_pool_serve(slot);
+  return NULL;
+}
+static inline int gcomp_pool_start(gcomp_pool_thread *thread, void *slot) {
+  return pthread_create(thread, NULL, gcomp_pool_worker, slot) == 0;
+}
+static inline void gcomp_pool_join(gcomp_pool_thread thread) {
+  pthread_join(thread, NULL);
+}
+
+#endif
+
+/* The pool. */
 
 enum {
   /* A waiting thread polls this often, for about a microsecond, between offers
@@ -47,8 +235,8 @@ typedef struct gcomp_pool_slot {
   int32_t asleep;
   int32_t index;
   gcomp_pool *pool;
-  pthread_t thread;
-  pthread_cond_t wake;
+  gcomp_pool_thread thread;
+  gcomp_pool_condition wake;
   char padding[GCOMP_POOL_PADDING];
 } gcomp_pool_slot;
 
@@ -56,7 +244,7 @@ struct gcomp_pool {
   int32_t threads;
   int32_t stopping;
   gcomp_pool_slot *slots;
-  pthread_mutex_t mutex;
+  gcomp_pool_mutex mutex;
   char padding[GCOMP_POOL_PADDING];
   /* The job. Only a thread that has taken one of its tasks may read it. */
   gcomp_task task;
@@ -67,33 +255,14 @@ struct gcomp_pool {
   /* 1 while a caller has the pool. */
   int32_t busy;
   /* The process that the workers are in. */
-  pid_t process;
+  gcomp_pool_process process;
 };
-
-/* getpid, without the many short names that <unistd.h> would bring along. */
-extern pid_t gcomp_pool_getpid(void) __asm__("getpid");
 
 /* A forked child has none of the workers, but its copies of the mutex and of
  * the condition variables still count them. It must leave those alone. */
 static inline int gcomp_pool_is_inherited(const gcomp_pool *pool) {
   /* A pool that an earlier version of this header made has no process. */
   return pool->process != 0 && pool->process != gcomp_pool_getpid();
-}
-
-static inline int32_t gcomp_pool_load(const int32_t *word) {
-  return __atomic_load_n(word, __ATOMIC_SEQ_CST);
-}
-
-static inline int32_t gcomp_pool_swap(int32_t *word, int32_t value) {
-  return __atomic_exchange_n(word, value, __ATOMIC_SEQ_CST);
-}
-
-static inline void gcomp_pool_pause(void) {
-#if defined(__x86_64__)
-  __builtin_ia32_pause();
-#elif defined(__aarch64__)
-  __asm__ __volatile__("isb");
-#endif
 }
 
 static inline int gcomp_pool_is_ready(gcomp_pool *pool, const int32_t *word,
@@ -111,14 +280,14 @@ static inline void gcomp_pool_wait(gcomp_pool_slot *slot, const int32_t *word,
         return;
       gcomp_pool_pause();
     }
-    sched_yield();
+    gcomp_pool_yield();
   }
-  pthread_mutex_lock(&pool->mutex);
+  gcomp_pool_lock(&pool->mutex);
   gcomp_pool_swap(&slot->asleep, 1);
   while (!gcomp_pool_is_ready(pool, word, value))
-    pthread_cond_wait(&slot->wake, &pool->mutex);
+    gcomp_pool_sleep(&slot->wake, &pool->mutex);
   gcomp_pool_swap(&slot->asleep, 0);
-  pthread_mutex_unlock(&pool->mutex);
+  gcomp_pool_unlock(&pool->mutex);
 }
 
 /* Call this after changing the word that the slot's thread waits for. */
@@ -126,9 +295,9 @@ static inline void gcomp_pool_wake(gcomp_pool_slot *slot) {
   if (!gcomp_pool_load(&slot->asleep) || gcomp_pool_is_inherited(slot->pool))
     return;
   /* Whoever holds the mutex may be between its last look and its sleep. */
-  pthread_mutex_lock(&slot->pool->mutex);
-  pthread_mutex_unlock(&slot->pool->mutex);
-  pthread_cond_signal(&slot->wake);
+  gcomp_pool_lock(&slot->pool->mutex);
+  gcomp_pool_unlock(&slot->pool->mutex);
+  gcomp_pool_signal(&slot->wake);
 }
 
 static inline int gcomp_pool_take(gcomp_pool_slot *slot) {
@@ -145,18 +314,17 @@ static inline void gcomp_pool_work(gcomp_pool *pool, int32_t first) {
       ++done;
     }
   }
-  if (__atomic_sub_fetch(&pool->unfinished, done, __ATOMIC_SEQ_CST) == 0)
+  if (gcomp_pool_subtract(&pool->unfinished, done) == 0)
     gcomp_pool_wake(&pool->slots[0]);
 }
 
-static inline void *gcomp_pool_worker(void *argument) {
+static inline void gcomp_pool_serve(void *argument) {
   gcomp_pool_slot *slot = (gcomp_pool_slot *)argument;
   while (!gcomp_pool_load(&slot->pool->stopping)) {
     if (gcomp_pool_take(slot))
       gcomp_pool_work(slot->pool, slot->index);
     gcomp_pool_wait(slot, &slot->offered, 1);
   }
-  return NULL;
 }
 
 static inline void gcomp_pool_parallel(void *opaque, gcomp_task task, void *arg,
@@ -171,14 +339,14 @@ static inline void gcomp_pool_parallel(void *opaque, gcomp_task task, void *arg,
   pool->task = task;
   pool->arg = arg;
   pool->count = count;
-  __atomic_store_n(&pool->unfinished, count, __ATOMIC_RELAXED);
+  gcomp_pool_swap(&pool->unfinished, count);
   for (int32_t i = 1; i < count; ++i) {
     gcomp_pool_swap(&pool->slots[i].offered, 1);
     gcomp_pool_wake(&pool->slots[i]);
   }
   gcomp_pool_work(pool, 0);
   gcomp_pool_wait(&pool->slots[0], &pool->unfinished, 0);
-  __atomic_store_n(&pool->busy, 0, __ATOMIC_RELEASE);
+  gcomp_pool_swap(&pool->busy, 0);
 }
 
 static inline void gcomp_pool_stop(gcomp_pool *pool) {
@@ -186,10 +354,10 @@ static inline void gcomp_pool_stop(gcomp_pool *pool) {
   for (int32_t i = 1; i < pool->threads; ++i)
     gcomp_pool_wake(&pool->slots[i]);
   for (int32_t i = 1; i < pool->threads; ++i)
-    pthread_join(pool->slots[i].thread, NULL);
+    gcomp_pool_join(pool->slots[i].thread);
   for (int32_t i = 0; i < pool->threads; ++i)
-    pthread_cond_destroy(&pool->slots[i].wake);
-  pthread_mutex_destroy(&pool->mutex);
+    gcomp_pool_free_condition(&pool->slots[i].wake);
+  gcomp_pool_free_mutex(&pool->mutex);
 }
 
 /* Ends the threads. No call may be using the pool, which may be null. */
@@ -211,15 +379,15 @@ static inline gcomp_pool *gcomp_pool_create(int32_t threads) {
   if (threads < 1)
     threads = 1;
   pool->process = gcomp_pool_getpid();
-  pthread_mutex_init(&pool->mutex, NULL);
+  gcomp_pool_init_mutex(&pool->mutex);
   pool->slots = (gcomp_pool_slot *)calloc((size_t)threads, sizeof *pool->slots);
   for (int32_t i = 0; pool->slots && i < threads; ++i) {
     gcomp_pool_slot *slot = &pool->slots[i];
     slot->index = i;
     slot->pool = pool;
-    pthread_cond_init(&slot->wake, NULL);
-    if (i > 0 && pthread_create(&slot->thread, NULL, gcomp_pool_worker, slot)) {
-      pthread_cond_destroy(&slot->wake);
+    gcomp_pool_init_condition(&slot->wake);
+    if (i > 0 && !gcomp_pool_start(&slot->thread, slot)) {
+      gcomp_pool_free_condition(&slot->wake);
       break;
     }
     pool->threads = i + 1;

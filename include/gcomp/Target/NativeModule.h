@@ -17,6 +17,7 @@ class TargetMachine;
 
 namespace gcomp {
 
+class Platform;
 class Target;
 struct Interface;
 
@@ -27,9 +28,10 @@ void registerTranslations(mlir::DialectRegistry &registry);
 /// Each of the `emit` functions uses the module up.
 class NativeModule {
 public:
-  /// `program` is what Codegen/Program.h describes, without its layout.
+  /// `programs` are what Codegen/Program.h describes, without their layout: one
+  /// for each of the target's CPUs.
   static llvm::Expected<NativeModule>
-  translate(mlir::ModuleOp program, ProgramLayout layout,
+  translate(llvm::ArrayRef<mlir::ModuleOp> programs, ProgramLayout layout,
             const Interface &interface, const Target &target, bool optimize);
 
   NativeModule(NativeModule &&) noexcept;
@@ -57,6 +59,7 @@ private:
   /// Owned by the context.
   llvm::Module *module = nullptr;
   std::unique_ptr<llvm::TargetMachine> machine;
+  const Platform *platform = nullptr;
   ProgramLayout layout;
   bool optimize = true;
 };

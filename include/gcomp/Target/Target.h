@@ -11,6 +11,7 @@
 
 #include <memory>
 #include <string>
+#include <vector>
 
 namespace llvm {
 class TargetMachine;
@@ -18,35 +19,53 @@ class TargetMachine;
 
 namespace gcomp {
 
+class Architecture;
+class Platform;
+
+/// A CPU that there is code for.
+struct Cpu {
+  std::string name;
+  /// The extensions that its code may use, by LLVM's names.
+  llvm::StringSet<> features;
+  /// What its kernels are shaped for.
+  Machine machine = {};
+};
+
 class Target {
 public:
-  /// Resolves --target and --cpu, either of which may be empty.
-  static llvm::Expected<Target> select(llvm::StringRef triple,
-                                       llvm::StringRef cpu);
+  /// Resolves --target and --cpu, either of which may be empty. `compact` is
+  /// for -Os.
+  static llvm::Expected<Target>
+  select(llvm::StringRef triple, llvm::StringRef cpus, bool compact = false);
 
   const llvm::Triple &getTriple() const { return triple; }
-  /// The CPU that instructions are scheduled for.
-  llvm::StringRef getCpu() const { return cpu; }
-  /// The CPU that every machine of the architecture can stand in for.
-  llvm::StringRef getBaselineCpu() const;
-  /// Whether kernels may use the extension that LLVM calls `name`.
-  bool hasFeature(llvm::StringRef name) const {
-    return features.contains(name);
-  }
-  /// All that kernels may use, in LLVM's notation: "+avx,+avx2".
-  std::string getFeatureString() const;
-  /// The kind of CPU that kernels are shaped for.
-  const Machine &getMachine() const;
-  /// Whether this process has the same architecture.
-  bool isHostArchitecture() const;
+  const Architecture &getArchitecture() const { return *architecture; }
+  const Platform &getPlatform() const { return *platform; }
+
+  /// From the least capable to the most.
+  llvm::ArrayRef<Cpu> getCpus() const { return cpus; }
+  /// Their names with commas between them, or "portable".
+  std::string getCpu() const;
+  bool isPortable() const { return portable; }
+  /// What every CPU that meets the code can stand in for, without a check.
+  const Cpu &getBaseline() const { return baseline; }
+  /// Whether this process can load and run such code.
+  bool runsHere() const;
 
   /// A machine for the baseline; functions ask for more by their attributes.
   std::unique_ptr<llvm::TargetMachine> createMachine(bool optimize) const;
 
 private:
+  llvm::Error selectTriple(llvm::StringRef text, llvm::StringRef cpu);
+  llvm::Error addCpu(llvm::StringRef name);
+  void selectMachines(bool compact);
+
   llvm::Triple triple;
-  std::string cpu;
-  llvm::StringSet<> features;
+  const Architecture *architecture = nullptr;
+  const Platform *platform = nullptr;
+  Cpu baseline;
+  std::vector<Cpu> cpus;
+  bool portable = false;
 };
 
 } // namespace gcomp

@@ -384,12 +384,15 @@ Value CodeBuilder::allocate(int64_t bytes) {
 
 Values CodeBuilder::loop(Value begin, Value end, const Values &carried,
                          function_ref<Values(Value, Values)> body) {
-  auto op = scf::ForOp::create(builder, begin, end, i64(1), carried,
+  Type counter = counterType();
+  begin = convert(begin, counter);
+  end = convert(end, counter);
+  auto op = scf::ForOp::create(builder, begin, end, number(counter, 1), carried,
                                [](OpBuilder &, Location, Value, ValueRange) {});
   OpBuilder::InsertionGuard guard(builder);
   builder.setInsertionPointToEnd(op.getBody());
-  scf::YieldOp::create(
-      builder, body(op.getInductionVar(), Values(op.getRegionIterArgs())));
+  scf::YieldOp::create(builder, body(convert(op.getInductionVar(), intType(64)),
+                                     Values(op.getRegionIterArgs())));
   return op.getResults();
 }
 

@@ -27,6 +27,9 @@ public:
 
   const Machine &getMachine() const { return machine; }
   Type intType(unsigned width) { return builder.getIntegerType(width); }
+  /// Counters and indices are passed around as i64, but computed in this type.
+  /// On 32 bits LLVM then drops the conversions.
+  Type counterType() { return intType(machine.indexBits); }
   Type f16() { return builder.getF16Type(); }
   Type f32() { return builder.getF32Type(); }
   Type f64() { return builder.getF64Type(); }

@@ -368,7 +368,8 @@ struct EmitKernels : gcomp::impl::EmitKernelsBase<EmitKernels> {
     ModuleOp module = getOperation();
     CodegenOptions options = {
         .machine = machine, .optimize = optimize, .trace = trace};
-    ProgramState program = {module, {module, options}, {}, {}, {}};
+    ProgramState program = {
+        module, {module, options}, ProgramTables(module), {}, {}};
     declareRuntime(program);
     auto entries = llvm::to_vector(module.getOps<func::FuncOp>());
     for (func::FuncOp entry : entries) {

@@ -23,28 +23,32 @@ Index LoopBuilder::variable(Value value, int64_t extent) {
 Value LoopBuilder::valueOf(const Index &index) {
   Value sum;
   auto accumulate = [&](Value part) { sum = sum ? add(sum, part) : part; };
+  auto count = [&](int64_t value) { return fromBits(counterType(), value); };
   for (const Index::Term &term : index.terms) {
     Value value = term.value;
     if (!value) {
-      value = splat(i64(0), term.extent);
+      value = splat(count(0), term.extent);
       for (int64_t lane = 1; lane < term.extent; ++lane)
-        value = insert(i64(lane), value, lane);
+        value = insert(count(lane), value, lane);
     }
-    accumulate(term.factor == 1 ? value : mul(value, i64(term.factor)));
+    value = convert(value, counterType());
+    accumulate(term.factor == 1 ? value : mul(value, count(term.factor)));
   }
   if (index.offset != 0 || !sum)
-    accumulate(i64(index.offset));
-  return sum;
+    accumulate(count(index.offset));
+  return convert(sum, intType(64));
 }
 
 LoopBuilder::Division LoopBuilder::emitDivision(const Index &index,
                                                 int64_t divisor) {
   auto &[witness, division] = divisions[{index.key(), divisor}];
   if (!witness || !isAvailable(witness)) {
-    Value value = valueOf(index);
-    witness = div(value, i64(divisor), true);
-    division = {variable(witness, index.highest() / divisor + 1),
-                variable(sub(value, mul(witness, i64(divisor))), divisor)};
+    Value value = convert(valueOf(index), counterType());
+    Value by = fromBits(counterType(), divisor);
+    witness = div(value, by, true);
+    auto widen = [&](Value x) { return convert(x, intType(64)); };
+    division = {variable(widen(witness), index.highest() / divisor + 1),
+                variable(widen(sub(value, mul(witness, by))), divisor)};
   }
   return division;
 }

@@ -13,6 +13,20 @@ namespace gcomp {
 
 constexpr llvm::StringLiteral layoutAttr = "exec.layout";
 
+ProgramTables::ProgramTables(ModuleOp module) {
+  auto fields = module->getAttrOfType<DictionaryAttr>(layoutAttr);
+  if (!fields)
+    return;
+  arenaBytes = fields.getAs<IntegerAttr>("arena_bytes").getInt();
+  scratchBytes = fields.getAs<IntegerAttr>("scratch_bytes").getInt();
+  for (Attribute value : fields.getAs<ArrayAttr>("weights"))
+    placeWeight(cast<ElementsAttr>(value));
+  for (Attribute message : fields.getAs<ArrayAttr>("asserts"))
+    statusOfAssert(cast<StringAttr>(message));
+  for (Attribute nodes : fields.getAs<ArrayAttr>("sites"))
+    placeSites(cast<ArrayAttr>(nodes));
+}
+
 int64_t ProgramTables::placeWeight(ElementsAttr value) {
   HostTensor data = HostTensor::of(value);
   // Attributes hold booleans as bits, and the layout refers to bytes.
@@ -44,10 +58,10 @@ int32_t ProgramTables::statusOfAssert(StringAttr message) {
 }
 
 int32_t ProgramTables::placeSites(ArrayAttr nodes) {
-  auto [entry, isNew] = firstSites.try_emplace(nodes, sites.size());
+  auto [entry, isNew] = firstSites.try_emplace(nodes, siteCount);
   if (isNew)
-    llvm::append_range(sites, nodes);
-  assert(sites.size() < size_t{1} << siteBits && "a graph has fewer nodes");
+    siteCount += nodes.size();
+  assert(siteCount < size_t{1} << siteBits && "a graph has fewer nodes");
   return entry->second;
 }
 
@@ -60,8 +74,12 @@ void ProgramTables::attachTo(ModuleOp module) const {
            {"scratch_bytes", b.getI64IntegerAttr(scratchBytes)},
            {"weights", b.getArrayAttr(weights)},
            {"offsets", b.getDenseI64ArrayAttr(offsets)},
-           {"sites", b.getArrayAttr(sites)},
+           {"sites", b.getArrayAttr(llvm::to_vector(firstSites.keys()))},
            {"asserts", b.getArrayAttr(llvm::to_vector(asserts.keys()))}}));
+}
+
+void handOnProgramLayout(ModuleOp from, ModuleOp to) {
+  to->setAttr(layoutAttr, from->removeAttr(layoutAttr));
 }
 
 ProgramLayout takeProgramLayout(ModuleOp module) {
@@ -78,8 +96,9 @@ ProgramLayout takeProgramLayout(ModuleOp module) {
   }
   for (Attribute message : fields.getAs<ArrayAttr>("asserts"))
     layout.assertMessages.push_back(cast<StringAttr>(message).str());
-  for (Attribute node : fields.getAs<ArrayAttr>("sites"))
-    layout.sites.push_back(cast<StringAttr>(node).str());
+  for (Attribute nodes : fields.getAs<ArrayAttr>("sites"))
+    for (Attribute node : cast<ArrayAttr>(nodes))
+      layout.sites.push_back(cast<StringAttr>(node).str());
   return layout;
 }
 

@@ -12,6 +12,9 @@ namespace gcomp {
 /// Places the weights and numbers the messages, for takeProgramLayout().
 class ProgramTables {
 public:
+  /// Goes on from the layout that `module` was handed, if any.
+  explicit ProgramTables(mlir::ModuleOp module);
+
   /// The offset of a constant. Constants lie in the order of their first use,
   /// so a run reads them from front to back.
   int64_t placeWeight(mlir::ElementsAttr value);
@@ -29,8 +32,8 @@ private:
   llvm::DenseMap<std::pair<const void *, size_t>, int64_t> offsetsByData;
   int64_t weightBytes = 0;
   llvm::MapVector<mlir::Attribute, int32_t> asserts;
-  llvm::SmallVector<mlir::Attribute> sites;
-  llvm::DenseMap<mlir::Attribute, int32_t> firstSites;
+  llvm::MapVector<mlir::Attribute, int32_t> firstSites;
+  size_t siteCount = 0;
 };
 
 } // namespace gcomp

@@ -20,6 +20,9 @@ static DenseResourceElementsAttr resourceOf(Operation *op) {
 }
 
 HeldWeights::HeldWeights(ModuleOp module) {
+  // The modules for several CPUs lie in one, and share their resources.
+  if (auto outer = module->getParentOfType<ModuleOp>())
+    module = outer;
   module.walk([&](Operation *op) { count(op, 1); });
 }
 

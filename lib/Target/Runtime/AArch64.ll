@@ -19,8 +19,3 @@ write:
 done:
   ret void
 }
-
-; Kernels use Armv8.0 with NEON and nothing more, whatever --cpu says.
-define i32 @model_supported() {
-  ret i32 1
-}

@@ -1,6 +1,6 @@
 ; The part of the C interface that is the same for every model. Runtime.cpp
 ; defines the external constants, and gives the `model_` functions their prefix.
-; All of this is built for the baseline CPU.
+; All of this is built for the baseline CPU. %size is size_t.
 
 ; gcomp_context, without its reserved words.
 %context = type { i32, ptr, ptr, i32, ptr, ptr }
@@ -26,6 +26,9 @@
 @gcomp.site_count = external constant i32
 @gcomp.sites = external constant [0 x ptr]
 @gcomp.info = external constant [0 x i8]
+; The variants' names, and then an empty one for a CPU that runs none of them.
+@gcomp.cpu_count = external constant i32
+@gcomp.cpus = external constant [0 x ptr]
 
 @default_context = private constant %context zeroinitializer
 
@@ -43,6 +46,22 @@
 
 define ptr @model_info() {
   ret ptr @gcomp.info
+}
+
+define i32 @model_supported() {
+  %choice = call i32 @gcomp.choose_cpu()
+  %next = add i32 %choice, 1
+  %count = load i32, ptr @gcomp.cpu_count
+  %fits = icmp ult i32 %next, %count
+  %answer = zext i1 %fits to i32
+  ret i32 %answer
+}
+
+define ptr @model_cpu() {
+  %choice = call i32 @gcomp.choose_cpu()
+  %slot = getelementptr ptr, ptr @gcomp.cpus, i32 %choice
+  %name = load ptr, ptr %slot
+  ret ptr %name
 }
 
 define ptr @model_error(i32 %status) {
@@ -95,14 +114,20 @@ none:
   ret ptr @no_node
 }
 
-define i64 @model_workspace_size(i32 %threads) {
+; A size that size_t cannot hold becomes its largest, which nobody can allocate.
+define %size @model_workspace_size(i32 %threads) {
   %some = call i32 @llvm.smax.i32(i32 %threads, i32 1)
   %count = zext i32 %some to i64
   %each = load i64, ptr @gcomp.scratch_bytes
   %scratch = mul i64 %each, %count
   %base = load i64, ptr @gcomp.workspace_base_bytes
-  %size = add i64 %base, %scratch
-  ret i64 %size
+  %bytes = add i64 %base, %scratch
+  %largest = ptrtoint ptr inttoptr (i64 -1 to ptr) to i64
+  %capped = call i64 @llvm.umin.i64(i64 %bytes, i64 %largest)
+  ; Unlike trunc, these casts may leave the width as it is.
+  %pointer = inttoptr i64 %capped to ptr
+  %size = ptrtoint ptr %pointer to %size
+  ret %size %size
 }
 
 ; Whether every buffer that holds an element is there.
@@ -167,9 +192,10 @@ set_up:
   %function = load ptr, ptr %entry
   %alignment = load i64, ptr @gcomp.alignment
   %slack = sub i64 %alignment, 1
-  %mask = sub i64 0, %alignment
-  %past = getelementptr i8, ptr %workspace, i64 %slack
-  %arena = call ptr @llvm.ptrmask.p0.i64(ptr %past, i64 %mask)
+  %address = ptrtoint ptr %workspace to i64
+  %negated = sub i64 0, %address
+  %skipped = and i64 %negated, %slack
+  %arena = getelementptr i8, ptr %workspace, i64 %skipped
   %arena_bytes = load i64, ptr @gcomp.arena_bytes
   %scratch = getelementptr i8, ptr %arena, i64 %arena_bytes
   %asked = load i32, ptr %context

@@ -15,6 +15,10 @@ static unsigned get_control(void) {
   return __builtin_ia32_stmxcsr() & ~STICKY_FLAGS;
 }
 static void set_control(unsigned bits) { __builtin_ia32_ldmxcsr(bits); }
+#elif defined(__arm__)
+enum { FLUSH = 1 << 24, MODE = 0x07c00000 };
+static unsigned get_control(void) { return __builtin_arm_get_fpscr() & MODE; }
+static void set_control(unsigned bits) { __builtin_arm_set_fpscr(bits); }
 #else
 enum { FLUSH = 1 << 24 };
 static unsigned get_control(void) { return __builtin_aarch64_get_fpcr(); }
