@@ -1,17 +1,18 @@
 """Optimised code, -O0 and NumPy agree on random graphs.
 
 `pytest test/e2e/test_random_graphs.py --seeds 100:600` tries more of them, and
-random_graphs/shrink.py cuts a failing one down.
+random_graphs/shrink.py cuts a failing one down. `-k ranges` picks the graphs whose
+sizes vary.
 """
 
 import functools
+import itertools
 import re
 
 import numpy as np
 import pytest
 from graphs import DTYPES, save
 from harness import ROOT, gcomp
-from random_graphs.bounded import distance, is_float
 from random_graphs.case import check, generate
 
 # Each seed is compiled with -O0, for this CPU, and in one of these ways.
@@ -39,39 +40,41 @@ def pytest_generate_tests(metafunc):
     option = metafunc.config.getoption("seeds")
     seeds = range(*map(int, option.split(":"))) if option else USUAL_SEEDS
     ways = [
-        pytest.param(seed, machine, flags, id=" ".join([str(seed), machine, *flags]))
-        for seed in seeds
+        pytest.param(
+            seed,
+            varying,
+            machine,
+            flags,
+            id=" ".join([f"{'ranges-' * varying}{seed}", machine, *flags]),
+        )
+        for varying, seed in itertools.product([False, True], seeds)
         for machine, flags in [
             ("native", ["-O0"]),
             ("native", []),
             VARIATIONS[seed % len(VARIATIONS)],
         ]
+        # The written graphs below have ranges at -O0.
+        if option or not (varying and flags == ["-O0"])
     ]
-    metafunc.parametrize(("seed", "machine", "flags"), ways)
+    metafunc.parametrize(("seed", "varying", "machine", "flags"), ways)
 
 
-def test_agrees_with_numpy(build, seed, machine, flags):
-    case, expected = cached_case(seed)
-    model = build(case.document, *case.flags, *flags, target=machine)
-    alone = model(case.inputs)
-    check(expected, alone)
-    together = model(case.inputs, threads=3, guard="start")
-    for (name, _), a, b in zip(expected, alone, together, strict=True):
-        if is_float(a.dtype):
-            a, b = distance(a.astype(float), b.astype(float)), 0
-        assert np.all(a == b), f"'{name}' depends on the threads"
+def test_agrees_with_numpy(build, seed, varying, machine, flags):
+    case, _ = cached_case(seed, varying)
+    case.check(build(case.document, *case.flags, *flags, target=machine))
 
 
+@pytest.mark.parametrize("varying", [False, True], ids=["fixed", "ranges"])
 @pytest.mark.parametrize("number", range(4))
-def test_written_graph_gives_the_same_results(build, tmp_path, number):
-    case, expected = generate(1000 + number)
+def test_written_graph_gives_the_same_results(build, tmp_path, number, varying):
+    case, _ = generate(1000 + number, varying)
     source = save(case.document, tmp_path / "source.json")
     gcomp(source, *case.flags, "-o", tmp_path / "first.json")
     gcomp(tmp_path / "first.json", "-o", tmp_path / "text.mlir")
     gcomp(tmp_path / "text.mlir", "-o", tmp_path / "second.json")
     first, second = tmp_path / "first.json", tmp_path / "second.json"
     assert first.read_text() == second.read_text()
-    check(expected, build(second, "-O0")(case.inputs))
+    case.run(build(second, "-O0"), case.calls)
 
 
 def test_generator_reaches_every_op_and_type():
@@ -80,7 +83,8 @@ def test_generator_reaches_every_op_and_type():
     missing |= {f"'{element}[" for element in DTYPES}
     # The seeds between these give large graphs or gradients, which are slow.
     for seed in [2, *range(0, 1600, 4)]:
-        text = str(generate(seed)[0].document)
+        varying = "'op': 'define_size'" in missing or "'op': 'size'" in missing
+        text = str(generate(seed, varying and seed != 2)[0].document)
         missing = {word for word in missing if word not in text}
         if not missing:
             return

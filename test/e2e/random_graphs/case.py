@@ -5,11 +5,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from .bounded import distance, is_float
 from .control_steps import CONTROL_STEPS, finish
 from .gradient_steps import gradient
 from .interpreter import interpret
 from .large_steps import LARGE_STEPS
-from .scope import World
+from .scope import World, cut
+from .size_steps import SIZE_STEPS
 from .tensor_ops import Undecided
 from .tensor_steps import FAMILIES, binary, dynamic_block, forest, gather_or_scatter
 
@@ -23,11 +25,26 @@ GRADIENTS_EVERY = 4
 
 
 @dataclass
+class Call:
+    inputs: dict
+    sizes: dict
+    # See Case.expect.
+    expected: list = None
+
+
+@dataclass
 class Case:
     document: dict
-    inputs: dict
+    # One, unless sizes vary. The largest is then the first.
+    calls: list
     # By input, the output that replaces it.
     states: dict
+    # By name, those of the tensors whose sizes may vary.
+    shapes: dict
+
+    @property
+    def inputs(self):
+        return self.calls[0].inputs
 
     @property
     def main(self):
@@ -38,25 +55,52 @@ class Case:
         return [f"--state={name}={output}" for name, output in self.states.items()]
 
     def expect(self):
-        """The bounded outputs by name, in the order of the C parameters."""
+        """Gives each call its bounded outputs by name, in the order of the C
+        parameters. Returns those of the first."""
         names = list(self.main["outputs"])
-        results = dict(zip(names, interpret(self.document, self.inputs), strict=True))
         inputs = [parameter["name"] for parameter in self.main["inputs"]]
         in_place = [self.states[name] for name in inputs if name in self.states]
         for name in in_place:
             names.remove(name)
-        return [(name, results[name]) for name in in_place + names]
+        for call in self.calls:
+            values = interpret(self.document, call.inputs, call.sizes)
+            results = dict(zip(self.main["outputs"], values, strict=True))
+            call.expected = [(name, results[name]) for name in in_place + names]
+        return self.calls[0].expected
+
+    def run(self, model, calls, **options):
+        """Checks the calls, which share a workspace, and gives their outputs."""
+        inputs, sizes = [call.inputs for call in calls], [call.sizes for call in calls]
+        results = model.calls(inputs, sizes, **options)
+        for call, outputs in zip(calls, results, strict=True):
+            assert isinstance(outputs, list), f"at {call.sizes}: {outputs}"
+            for i, (_, state) in enumerate(call.expected[: len(self.states)]):
+                outputs[i] = cut(outputs[i], state.shape, {})
+            check(call.expected, outputs, f" at {call.sizes}" if call.sizes else "")
+        return results
+
+    def check(self, model):
+        """Large sizes come first and leave their data behind, then small ones meet a
+        fresh workspace."""
+        alone = self.run(model, self.calls)
+        together = self.run(model, self.calls[::-1], threads=3, guard="start")
+        for call, *results in zip(self.calls, alone, together[::-1], strict=True):
+            for (name, _), a, b in zip(call.expected, *results, strict=True):
+                if is_float(a.dtype):
+                    a, b = distance(a.astype(float), b.astype(float)), 0
+                assert np.all(a == b), f"'{name}' depends on the threads {call.sizes}"
 
 
-def check(expected, outputs):
+def check(expected, outputs, where=""):
     for (name, wanted), found in zip(expected, outputs, strict=True):
-        assert (found.dtype, found.shape) == (wanted.dtype, wanted.shape), name
+        assert (found.dtype, found.shape) == (wanted.dtype, wanted.shape), name + where
         wrong = wanted.wrong(found)
         if wrong.any():
             at = tuple(int(i) for i in np.argwhere(wrong)[0])
             raise AssertionError(
                 f"'{name}' is wrong in {wrong.sum()} of {wrong.size} places; at {at} it "
                 f"is {found[at]}, not {wanted.value[at]} within {wanted.bound[at]:.2g}"
+                + where
             )
 
 
@@ -79,6 +123,8 @@ def build(world, large, differentiates):
     if large:
         steps, control = LARGE_STEPS, random.choice([0, 0, 0.2])
         world.max_elements, world.one_type = 400_000, None
+    elif world.varying:
+        steps |= SIZE_STEPS
 
     control_steps = CONTROL_STEPS | ({gradient: 5} if differentiates else {})
 
@@ -116,26 +162,43 @@ def build(world, large, differentiates):
     outputs = [x for x in root.tensors if root.chance(0.06 if x in used else 0.9)]
     outputs = list(dict.fromkeys(slopes + outputs)) or [root.pick()]
 
-    count = min(len(world.inputs), 3 if world.one_type else random.choice([0, 0, 1, 3]))
-    in_place = random.sample(list(world.inputs), count)
+    inputs = [name for name in world.inputs if name not in world.growing]
+    count = min(len(inputs), 3 if world.one_type else random.choice([0, 0, 1, 3]))
+    in_place = random.sample(inputs, count)
     root.tensors += in_place
     finish(root, [root[name] for name in in_place])
     states = dict(zip(in_place, root.body.data["outputs"], strict=True))
-    root.body.output(*outputs)
-    return Case(world.graph.document, world.inputs, states)
+    root.body.output(*world.growing.values(), *outputs)
+    return Case(
+        world.graph.document, list_calls(world), states | world.growing, world.shapes
+    )
+
+
+def list_calls(world):
+    """At both ends of the ranges, at a mix of the ends, and between."""
+    between = world.random.randint
+    picks = [max, min, between, lambda *ends: world.random.choice(ends), between]
+    calls = []
+    for sizes in map(world.choose_sizes, picks):
+        if sizes not in (call.sizes for call in calls):
+            inputs = {
+                x: cut(a, world.shapes[x], sizes) for x, a in world.inputs.items()
+            }
+            calls.append(Call(inputs, sizes))
+    return calls
 
 
 def name_of(item):
     return item[0].__name__
 
 
-def generate(seed):
+def generate(seed, varying=False):
     """The seed's case and its expected outputs, of which most must be decided."""
     for attempt in itertools.count():
         try:
             with np.errstate(all="ignore"):
                 case = build(
-                    World(f"{seed}.{attempt}"),
+                    World(f"{seed}.{attempt}", varying),
                     seed % LARGE_EVERY == 9,
                     seed % GRADIENTS_EVERY == 2,
                 )

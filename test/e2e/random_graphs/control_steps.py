@@ -8,6 +8,7 @@ import numpy as np
 from graphs import type_of
 
 from .bounded import exact
+from .sizes import calculate
 from .tensor_steps import binary, dynamic_block, gather_or_scatter
 
 
@@ -18,7 +19,7 @@ def some(s, most=3):
         s.operand(s[first].dtype, s[first].shape) if s.chance(0.6) else s.pick()
         for _ in range(s.random.randrange(most))
     )
-    return [first, *others]
+    return [s.exactly(x, s[x]) for x in [first, *others]]
 
 
 def finish(inner, samples, leading=()):
@@ -26,18 +27,20 @@ def finish(inner, samples, leading=()):
     outputs = []
     for sample in samples:
         same = [
-            x for x in inner.tensors if type_of(inner[x].value) == type_of(sample.value)
+            x
+            for x in inner.tensors
+            if (inner[x].dtype, inner[x].shape) == (sample.dtype, sample.shape)
         ]
         if same and inner.chance(0.3):
             # A parameter, a captured value, or one that is given twice.
-            outputs.append(inner.random.choice(same))
+            outputs.append(inner.exactly(inner.random.choice(same), sample))
             continue
         if same and inner.chance(0.3):
             change = inner.random.choice([dynamic_block, gather_or_scatter, binary])
             x = change(inner, inner.random.choice(same))
         else:
             x = inner.pick()
-        outputs.append(inner.fit(x, sample.dtype, sample.shape))
+        outputs.append(inner.exactly(x, sample))
         inner.keep(outputs[-1])
     return inner.body.output(*leading, *outputs)
 
@@ -53,11 +56,15 @@ def condition(s):
 def branch(s, grow):
     cond, samples = condition(s), [s[x] for x in some(s)]
     then, otherwise = (finish(grow(s.inner()), samples) for _ in range(2))
-    return s.add("if", cond, then=then, else_=otherwise, outputs=len(samples))
+    return s.add(
+        "if", cond, then=then, else_=otherwise, outputs=len(samples), like=samples
+    )
 
 
 def trip_count(s):
     count = s.random.choice([-1, 0, 1, 2, 2, 3, 3, 4, 5, 9 if s.depth == 0 else 2])
+    if s.world.varying and not s.world.differentiating and s.chance(0.4):
+        return s.number(calculate("min({},{})", s.size(), 4))
     if s.world.differentiating or s.chance(0.5):
         return count
     return s.given(np.array(count), constant=0.1)
@@ -69,8 +76,9 @@ def for_loop(s, grow):
     inner.parameter(exact(np.int64(0)))
     for x in carried:
         inner.parameter(s[x])
-    body = finish(grow(inner), [s[x] for x in carried])
-    return s.add("for", count, *carried, body=body, outputs=len(carried))
+    like = [s[x] for x in carried]
+    body = finish(grow(inner), like)
+    return s.add("for", count, *carried, body=body, outputs=len(like), like=like)
 
 
 def while_loop(s, grow):
@@ -86,12 +94,14 @@ def while_loop(s, grow):
     following = inner.add("add", trip, s.random.choice([1, 1, 2]))
     body = finish(grow(inner), [s[x] for x in carried], [following])
     cond = test.body.output(going)
-    return s.add("while", 0, *carried, cond=cond, body=body, outputs=len(carried) + 1)
+    like = [inner[trip], *(s[x] for x in carried)]
+    keys = {"cond": cond, "body": body, "outputs": len(like), "like": like}
+    return s.add("while", 0, *carried, **keys)
 
 
 def closure_type(parameters, results):
     def listed(samples):
-        return ",".join(type_of(sample.value) for sample in samples)
+        return ",".join(type_of(sample) for sample in samples)
 
     return f"fn({listed(parameters)})->({listed(results)})"
 
@@ -108,6 +118,7 @@ def obtain_closure(s, grow, parameters, results):
     way = s.random.choice(["made", "made", "chosen", "carried", "returned", "packed"])
     if way == "returned":
         captured, factory = s.pick(), s.function()
+        captured = s.exactly(captured, s[captured])
         factory.parameter(s[captured])
         factory.body.output(make_closure(factory, grow, parameters, results))
         return s.add("call", captured, callee=factory.body.data["name"])
@@ -133,8 +144,8 @@ def call_closure(s, grow):
         signature = [s[x] for x in some(s, 2)], [s[x] for x in some(s, 2)]
         s.closures.append((obtain_closure(s, grow, *signature), *signature))
     closure, parameters, results = s.random.choice(s.closures)
-    arguments = [s.fit(s.pick(), p.dtype, p.shape) for p in parameters]
-    return s.add("call", *arguments, callee=closure, outputs=len(results))
+    arguments = [s.exactly(s.pick(), sample) for sample in parameters]
+    return s.add("call", *arguments, callee=closure, outputs=len(results), like=results)
 
 
 def call_function(s, grow):
@@ -151,16 +162,17 @@ def call_function(s, grow):
     function.body.output(*some(function))
 
     def call():
-        count, name = len(function.body.data["outputs"]), function.body.data["name"]
-        return s.add(
-            "call", *tensors, *(c[0] for c in closures), callee=name, outputs=count
-        )
+        like = [function[x] for x in function.body.data["outputs"]]
+        keys = {
+            "callee": function.body.data["name"],
+            "outputs": len(like),
+            "like": like,
+        }
+        return s.add("call", *tensors, *(c[0] for c in closures), **keys)
 
     results = call()
     if s.chance(0.5):
-        tensors = [
-            s.fit(s.random.choice(results), s[x].dtype, s[x].shape) for x in tensors
-        ]
+        tensors = [s.exactly(s.random.choice(results), s[x]) for x in tensors]
         results = results + call()
     return results
 
@@ -168,7 +180,8 @@ def call_function(s, grow):
 def mode_block(s, grow):
     samples = [s[x] for x in some(s)]
     body = finish(grow(s.inner()), samples)
-    return s.add("grad_mode", enabled=s.chance(0.5), body=body, outputs=len(samples))
+    keys = {"body": body, "outputs": len(samples), "like": samples}
+    return s.add("grad_mode", enabled=s.chance(0.5), **keys)
 
 
 def true_assert(s, grow):

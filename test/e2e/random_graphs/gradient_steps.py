@@ -1,10 +1,12 @@
 """A `grad` of random steps, at a point where differences can check it."""
 
 import contextlib
+import math
 
 import numpy as np
 
 from .bounded import F64, is_float
+from .sizes import count_of, lowest, varies
 
 # The interpreter runs the callee twice for each element of an argument.
 MAX_ELEMENTS = 8
@@ -32,9 +34,13 @@ def smooth(world):
 def spread(s, x):
     """A larger tensor, each element of which depends on one of x in its own way."""
     shape = s.world.one_type[1] if s.world.one_type else s.shape(s.random.randint(1, 4))
-    at = s.given(s.world.numbers.integers(0, s[x].value.size, shape), constant=1)
-    picked = s.add("gather", s.add("reshape", x, shape=[-1]), at)
-    return s.add("mul", picked, s.given(s.world.data(F64, shape)))
+    count = lowest(count_of(s[x].shape))
+    if count == 0 or (varies(*s[x].shape) and s.chance(0.7)):
+        picked = s.fit(x, F64, shape)
+    else:
+        at = s.given(s.world.numbers.integers(0, count, shape), 1, shape)
+        picked = s.add("gather", s.add("reshape", x, shape=[-1]), at)
+    return s.add("mul", picked, s.given(s.world.data(F64, shape), shape=shape))
 
 
 def is_sharp(x):
@@ -47,7 +53,7 @@ def gradient(s, grow):
         return []
     with smooth(s.world):
         shapes = [s.shape(budget=MAX_ELEMENTS) for _ in range(s.random.randint(1, 2))]
-        arguments = [s.given(s.world.data(F64, shape), 0.1) for shape in shapes]
+        arguments = [s.given(s.world.data(F64, shape), 0.1, shape) for shape in shapes]
         callee = s.inner() if s.chance(0.7) else s.function()
         callee.tensors, callee.closures = [], []
         for x in [callee.parameter(s[x]) for x in arguments]:
@@ -58,9 +64,15 @@ def gradient(s, grow):
         y = callee.add("sin", first)
         for x in [x for x in made if is_sharp(callee[x])][-4:]:
             curve = callee.add("sin", callee.cast(x, F64))
-            y = callee.add("add", y, callee.add("reduce_mean", curve))
-        callee.body.output(y)
+            # The mean of nothing would be NaN.
+            if lowest(count_of(callee[x].shape)) == 0 < math.prod(callee[x].shape):
+                mean = callee.add("mul", callee.add("reduce_sum", curve), 2.0**-4)
+            else:
+                mean = callee.add("reduce_mean", curve)
+            y = callee.add("add", y, mean)
+        callee.body.output(callee.exactly(y, callee[y]))
         seed = [s.fresh(F64, callee[y].shape)] if s.chance(0.5) else []
+        seed = [s.exactly(x, callee[y]) for x in seed]
     name = callee.body.data.get("name") or s.add("closure", body=callee.body)
     wrt = s.random.sample(range(len(shapes)), s.random.randint(1, len(shapes)))
     return s.add(
@@ -71,4 +83,5 @@ def gradient(s, grow):
         wrt=wrt,
         seed=bool(seed),
         outputs=len(wrt),
+        like=[s[arguments[i]] for i in wrt],
     )

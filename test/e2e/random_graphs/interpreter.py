@@ -8,15 +8,17 @@ from graphs import DTYPES
 
 from .bounded import elementwise, exact
 from .differences import gradients
+from .sizes import NAME, evaluate
 from .tensor_ops import TENSOR_OPS, decide
 
 STRUCTURE_KEYS = ("op", "name", "inputs", "outputs")
+SIZE_KEYS = ("shape", "starts", "low", "high")
 CONTROL_OPS = ("closure", "call", "tuple", "untuple", "if", "grad_mode", "for", "while")
 
 
-def read_constant(node):
-    element, _, sizes = node["type"].rstrip("]").partition("[")
-    shape = [int(size) for size in sizes.split(",") if size]
+def read_constant(node, sizes=None):
+    element, _, axes = node["type"].partition("[")
+    shape = evaluate(f"[{axes}", sizes or {})
     if "base64" in node:
         data = np.frombuffer(base64.b64decode(node["base64"]), DTYPES[element])
     else:
@@ -25,8 +27,10 @@ def read_constant(node):
 
 
 class Interpreter:
-    def __init__(self, document):
+    def __init__(self, document, sizes):
         self.functions = document["functions"]
+        # The value of each name; that of a `define_size` is its latest.
+        self.sizes = dict(sizes)
         self.grad_mode = True
         # Under a `grad`, maps what an op gives with the mode off to its constant.
         self.hold = None
@@ -77,7 +81,12 @@ class Interpreter:
 
         match node["op"]:
             case "constant":
-                return [read_constant(node)]
+                return [read_constant(node, self.sizes)]
+            case "size":
+                return [exact(np.int64(evaluate(node["size"], self.sizes)))]
+            case "define_size":
+                self.sizes[NAME.match(node["size"])[1]] = int(decide(inputs[0]))
+                return []
             case "closure":
                 return [lambda *arguments: run("body", *arguments)]
             case "call":
@@ -113,13 +122,15 @@ class Interpreter:
                 return []
             case op if op in TENSOR_OPS:
                 keys = {k: v for k, v in node.items() if k not in STRUCTURE_KEYS}
+                for key in keys.keys() & SIZE_KEYS:
+                    keys[key] = [int(evaluate(n, self.sizes)) for n in keys[key]]
                 return [TENSOR_OPS[op](*inputs, **keys)]
             case op:
                 return [elementwise(op, *inputs)]
 
 
-def interpret(document, inputs):
+def interpret(document, inputs, sizes):
     """The bounded outputs of `main`, for a dictionary of arrays."""
     main = next(f for f in document["functions"] if f["name"] == "main")
     arguments = [exact(inputs[parameter["name"]]) for parameter in main["inputs"]]
-    return Interpreter(document).function("main")(*arguments)
+    return Interpreter(document, sizes).function("main")(*arguments)

@@ -3,6 +3,7 @@
 import math
 
 from .bounded import is_float
+from .sizes import calculate
 from .tensor_steps import binary, network, unary
 
 ROWS = [96, 144, 192, 250, 288, 384, 480, 577, 768]
@@ -26,7 +27,7 @@ def disturb(s, x):
     if s.chance(0.1):
         shape = list(s[x].shape)
         starts, steps = [0] * len(shape), [1] * len(shape)
-        starts[-2], steps[-2] = shape[-2] - 1, -1
+        starts[-2], steps[-2] = calculate("{}-1", shape[-2]), -1
         return s.add("slice", x, starts=starts, shape=shape, steps=steps)
     if s.chance(0.3):
         changed = s.random.choice([unary, binary])(s, x)
@@ -37,6 +38,7 @@ def disturb(s, x):
 def feed_forward(s):
     batch = s.random.choice([[], [], [2], [3]])
     rows = s.random.choice(ROWS) // math.prod(batch)
+    batch, rows = [s.world.vary(size, 0) for size in batch], s.world.vary(rows)
     first = x = s.fresh(s.dtype(is_float), [*batch, rows, s.random.choice(NARROW)], 0)
     for _ in range(s.random.randint(1, 2)):
         x = disturb(s, dense(s, x, s.random.choice(WIDE)))
@@ -50,6 +52,7 @@ def feed_forward(s):
 def multi_head_attention(s):
     batch, heads = s.random.choice([1, 1, 2]), s.random.choice([2, 3, 6, 12])
     rows = s.random.choice([n for n in ROWS if batch * heads * n * n < 600_000])
+    batch, rows = s.world.vary(batch), s.world.vary(rows)
     depth = s.random.choice(NARROW[:4])
     x = s.fresh(s.dtype(is_float), [batch, rows, heads * depth], constant=0)
 
@@ -68,6 +71,10 @@ def multi_head_attention(s):
 def mobile_block(s):
     """A window between two 1 x 1 layers, on an image that takes bands with halos."""
     shape = [s.random.choice([1, 1, 2]), *(s.random.randint(40, 75) for _ in "hw")]
+    # The widest window spans 9.
+    shape = [
+        s.world.vary(size, least) for size, least in zip(shape, [1, 9, 9], strict=True)
+    ]
     x = s.fresh(s.dtype(is_float), [*shape, s.random.choice(NARROW[:3])], constant=0)
     channels, size = s.random.choice([48, 75, 96, 144]), s.random.choice([2, 3, 3, 5])
     x = disturb(s, dense(s, x, channels))

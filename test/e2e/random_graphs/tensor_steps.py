@@ -7,6 +7,7 @@ from graphs import DTYPES, ELEMENTS
 
 from .bounded import BOOL, COMPARISONS, is_float
 from .scope import MEDIUM_SIZES
+from .sizes import calculate, count_of, lowest, varies
 
 I64 = DTYPES["i64"]
 
@@ -127,14 +128,19 @@ def reshape(s, x=None):
     x = x or s.pick()
     factors = []
     for size in s[x].shape:
-        divisor = s.random.choice([d for d in range(1, 17) if size % d == 0])
-        factors += [size // divisor, divisor] if s.chance(0.5) else [size]
+        divisors = [
+            d for d in range(1, 17) if calculate("{0}/{1}*{1}", size, d) == size
+        ]
+        divisor = s.random.choice(divisors)
+        factors += (
+            [calculate("{}/{}", size, divisor), divisor] if s.chance(0.5) else [size]
+        )
     if s.chance(0.3):
         s.random.shuffle(factors)
     shape = []
     for factor in factors:
         if shape and (len(shape) == 5 or s.chance(0.45)):
-            shape[-1] *= factor
+            shape[-1] = count_of([shape[-1], factor])
         else:
             shape.append(factor)
     return s.add("reshape", x, shape=shape)
@@ -164,7 +170,15 @@ def slice_(s, x=None):
     starts, shape, steps = [], [], []
     for size in s[x].shape:
         step, count, start = 1, size, 0
-        if size and s.chance(0.6):
+        if varies(size) and s.chance(0.6):
+            step = s.random.choice([1, 1, 1, 2, 3, -1, -2])
+            skipped = calculate(
+                "min({},{})", size, s.random.choice([0, 1, 2, s.size()])
+            )
+            count = calculate("({}-{}+{})/{}", size, skipped, abs(step) - 1, abs(step))
+            count = calculate("min({},{})", count, s.size() if s.chance(0.3) else count)
+            start = skipped if step > 0 else calculate("max({}-{}-1,0)", size, skipped)
+        elif size and not varies(size) and s.chance(0.6):
             step = s.random.choice([1, 1, 1, 2, 3, -1, -2])
             most = (size - 1) // abs(step) + 1
             count = s.random.randint((most + 1) // 2 if s.chance(0.8) else 1, most)
@@ -182,9 +196,9 @@ def pad(s, x=None):
 
     value = 0 if s.chance(0.5) else s.operand(s[x].dtype, [])
     interior = amounts(1, 2) if s.chance(0.2) else None
-    return s.add(
-        "pad", x, value, low=amounts(1, 2, 5), high=amounts(1, 3, 17), interior=interior
-    )
+    named = [size for size in s.world.names.values() if size < 10][:1]
+    low, high = amounts(1, 2, 5, *named), amounts(1, 3, 17, *named)
+    return s.add("pad", x, value, low=low, high=high, interior=interior)
 
 
 def concat(s, x=None):
@@ -213,10 +227,16 @@ def views(s):
 
 def indices(s, size, shape):
     dtype = s.dtype(lambda d: is_integer(d) and np.iinfo(d).max >= size)
+    if varies(size) and (lowest(size) == 0 or s.chance(0.7)):
+        limit = s.add("cast", s.number(size), to=ELEMENTS[dtype])
+        return s.add("rem", s.operand(dtype, shape), limit)
+    size = lowest(size)
     if s.chance(0.3):
         return s.add("rem", s.operand(dtype, shape), size)
-    lowest = max(-size, np.iinfo(dtype).min)
-    return s.given(np.asarray(s.world.numbers.integers(lowest, size, shape, dtype)))
+    array = s.world.numbers.integers(
+        max(-size, np.iinfo(dtype).min), size, shape, dtype
+    )
+    return s.given(np.asarray(array), shape=shape)
 
 
 def gather_or_scatter(s, x=None):
@@ -229,6 +249,9 @@ def gather_or_scatter(s, x=None):
     room = s.world.max_elements * shape[axis] // math.prod(shape)
     rank = min(s.random.randint(0, 2), 6 - len(shape))
     picked = s.shape(max(rank, 0), min(room, 70) if scatters else room)
+    if lowest(shape[axis]) == 0:
+        # An empty axis has no valid index.
+        picked = [calculate("min({},{})", shape[axis], 70), *picked[1:]]
     at = indices(s, shape[axis], picked)
     if not scatters:
         return s.add("gather", x, at, axis=axis)
@@ -241,7 +264,11 @@ def start(s, room):
     """A scalar from 0 to `room`, often made of a loop's counter."""
     counters = [x for x in s.tensors if (s[x].dtype, s[x].shape) == (I64, ())]
     if counters and s.chance(0.7):
-        return s.add("rem", s.add("and", s.random.choice(counters), 0xFFFF), room + 1)
+        counter = s.add("and", s.random.choice(counters), 0xFFFF)
+        return s.add("rem", counter, s.number(calculate("{}+1", room)))
+    if varies(room) and s.chance(0.6):
+        return s.number(calculate("{}/{}", room, s.random.choice([1, 2])))
+    room = lowest(room)
     place = s.random.randint(0, room)
     if room == 0 or s.chance(0.3):
         return place
@@ -257,16 +284,19 @@ def dynamic_block(s, x=None):
     updates = x is not None or s.chance(0.5)
     x = x or s.pick(rank=1)
     shape = [
-        s.random.choice([n, n, min(n, 1), s.random.randint(min(n, 1), n)])
+        calculate(
+            "min({},{})", n, s.random.choice([n, n, 1, s.random.randint(min(n, 1), n)])
+        )
         for n in s[x].shape
     ]
-    starts = [start(s, n - size) for n, size in zip(s[x].shape, shape, strict=True)]
+    rooms = [calculate("{}-{}", *pair) for pair in zip(s[x].shape, shape, strict=True)]
+    starts = [start(s, room) for room in rooms]
     if not updates:
         return s.add("dynamic_slice", x, *starts, shape=shape)
     update = s.operand(s[x].dtype, shape)
     if s.chance(0.3):
         # The block comes from the very tensor that it goes into.
-        others = [start(s, n - size) for n, size in zip(s[x].shape, shape, strict=True)]
+        others = [start(s, room) for room in rooms]
         update = s.add("max", s.add("dynamic_slice", x, *others, shape=shape), update)
     return s.add("dynamic_update_slice", x, update, *starts)
 
@@ -318,7 +348,8 @@ def along_axis(s):
 
 def forest(s):
     dtype = DTYPES[s.random.choice(["f32", "f64"])]
-    rows, columns, branches, count = (max(s.size(), 1) for _ in range(4))
+    rows = max(s.size(), 1)
+    columns, branches, count = (max(int(s.size()), 1) for _ in range(3))
     x = s.operand(dtype, [rows, columns])
     tables = [s.fresh(dtype, shape, constant=1) for shape in ([branches], [count, 2])]
     nodes = branches + count
@@ -398,7 +429,13 @@ def image(s, allowed, channels_last):
     """A tensor for a window to slide over, and its shape with channels first."""
     x = s.pick(allowed)
     shape = list(s[x].shape)
-    if not 3 <= len(shape) <= 5 or 0 in shape or shape[0] > 4 or s.chance(0.2):
+    fits = 3 <= len(shape) <= 5 and not varies(shape[-1 if channels_last else 1])
+    if (
+        not fits
+        or 0 in [shape[0], *map(lowest, shape[1:])]
+        or shape[0] > 4
+        or s.chance(0.2)
+    ):
         rank = s.random.choice([1, 2, 2, 2, 3])
         channels = s.random.choice(
             [1, 3, *MEDIUM_SIZES] if s.world.max_elements > 60 else [1, 2, 3]
@@ -409,6 +446,7 @@ def image(s, allowed, channels_last):
             s.random.randint(1 + int(min(side, 60) / 3), int(min(side, 60)) + 1)
             for _ in range(rank)
         ]
+        batch, sizes = s.world.vary(batch, 0), [s.world.vary(size) for size in sizes]
         shape = (
             [batch, *sizes, channels] if channels_last else [batch, channels, *sizes]
         )
@@ -436,7 +474,7 @@ def geometry(s, sizes):
         keys["strides"].append(s.random.choice([1, 1, 2, 3]))
         keys["dilations"].append(dilation)
         keys["low"].append(low)
-        keys["high"].append(max(s.random.randint(0, n - 1), span - size - low))
+        keys["high"].append(max(s.random.randint(0, n - 1), span - lowest(size) - low))
     return window, keys
 
 
@@ -468,13 +506,14 @@ def convolve(s):
 def network(s):
     """Layers as in a CNN, with channels enough for its special paths."""
     side = 3 + int((s.world.max_elements / 64) ** 0.5)
-    sizes = [s.random.randint(2, side) for _ in range(2)]
+    sizes = [s.world.vary(s.random.randint(2, side)) for _ in range(2)]
     dtype = s.dtype(is_float)
 
     def width():
         return s.random.choice([3, 16, 17, 24, 32, 40, 64, 72])
 
-    x = s.operand(dtype, [s.random.choice([1, 1, 2]), width(), *sizes], constant=0)
+    batch = s.world.vary(s.random.choice([1, 1, 2]))
+    x = s.operand(dtype, [batch, width(), *sizes], constant=0)
     for _ in range(s.random.randint(1, 3)):
         channels, before = s[x].shape[1], x
         groups, n = s.random.choice(
