@@ -36,9 +36,11 @@ void addKernelPasses(OpPassManager &passes, const CodegenOptions &options) {
     passes.addPass(createNarrowProducts({.machine = options.machine}));
     passes.addPass(createPackWeights({.machine = options.machine}));
     passes.addPass(createSplitProducts({.machine = options.machine}));
+    passes.addPass(createDropMasks());
   }
   bool fuses = options.optimize && options.fusion;
   passes.addPass(createFusion({.viewsOnly = !fuses}));
+  passes.addPass(createLimitKernels());
   passes.addPass(createScheduleKernels(
       {.machine = options.machine, .optimize = options.optimize}));
   if (fuses)

@@ -89,6 +89,16 @@ def SplitProducts : CodegenPass<"split-products"> {
   let options = [MachineOption];
 }
 
+def DropMasks : CodegenPass<"drop-masks"> {
+  let summary = "Removes the masks whose fill nothing reads";
+  let description = [{
+    Expects `form-views` to have run, and `fusion` to follow. Going backwards from
+    masks and block copies, it finds which part of each tensor is needed at run
+    time. A use that needs only the live part of a mask reads its operand instead.
+    A product whose operands are masked along k gets an `exec.stop` in their place.
+  }];
+}
+
 def Fusion : CodegenPass<"fusion"> {
   let summary = "Groups ops into kernels";
   let description = [{
@@ -100,6 +110,16 @@ def Fusion : CodegenPass<"fusion"> {
   }];
   let options = [Option<"viewsOnly", "views-only", "bool", "false",
                         "Give every other op a kernel of its own">];
+}
+
+def LimitKernels : CodegenPass<"limit-kernels"> {
+  let summary = "Tells each kernel which part of its result is needed";
+  let description = [{
+    Expects `fusion` to have run. Where sizes vary, they are computed as early as
+    possible. Kernels, products and masked reductions then get `exec.extents`, at
+    which their loops may end. Afterwards there is no `exec.stop`, and no mask
+    without a fill. A remark names each kernel that is needed whole at any size.
+  }];
 }
 
 def ScheduleKernels : CodegenPass<"schedule-kernels"> {

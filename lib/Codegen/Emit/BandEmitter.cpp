@@ -13,6 +13,45 @@ using namespace gcomp::exec;
 
 namespace gcomp {
 
+/// The tasks share the live `steps`, and take of each band the part from its
+/// first live step on. Gives the worst status.
+static Value emitLiveBands(LoopBuilder &b, const Chain &chain, int64_t height,
+                           const LiveUnits &steps,
+                           const KernelArguments &arguments,
+                           function_ref<Value(KernelOp, Value, Value)> run) {
+  auto [firstRank, endRank] = shareOfTask(b, arguments, steps.total(b));
+  Value begin =
+      b.select(b.eq(arguments.task, 0), 0, steps.numberAt(b, firstRank));
+  Value end = steps.numberAt(b, endRank);
+  // The steps that each part has done, and last the worst status.
+  Values state(chain.size(), b.i64(0));
+  state.back() = begin;
+  state.push_back(b.number(b.intType(32), 0));
+  size_t last = chain.size() - 1;
+  return b
+      .loopWhile(
+          state, [&](Values done) { return b.lt(done[last], end); },
+          [&](Values done) {
+            Value bandEnd =
+                b.mul(b.add(b.div(done[last], height, true), 1), height);
+            bandEnd = lesser(b, bandEnd, end);
+            Values next(chain.ends(b, bandEnd));
+            // The last part also gets the dead steps, for their padding.
+            next[last] = steps.numberAt(b, steps.rankOf(b, bandEnd));
+            Value worst = done.back();
+            for (auto [part, needed, from, to] :
+                 llvm::zip(chain.getKernels(), chain.beginnings(b, done[last]),
+                           done, next)) {
+              Value status =
+                  run(part, b.select(b.lt(from, needed), needed, from), to);
+              worst = b.select(b.gt(status, worst), status, worst);
+            }
+            next.push_back(worst);
+            return next;
+          })
+      .back();
+}
+
 KernelTraits emitBands(KernelTable &table, KernelOp kernel, LoopBuilder &b,
                        const KernelArguments &arguments) {
   ScheduleAttr schedule = kernel.getScheduleAttr();
@@ -44,6 +83,18 @@ KernelTraits emitBands(KernelTable &table, KernelOp kernel, LoopBuilder &b,
   };
 
   int64_t height = nest.getHeight();
+  KernelOp last = chain.getKernels().back();
+  LiveUnits steps = LiveUnits::within(
+      b, extentsOf(last, chain.getSweep(chain.size() - 1)), chain.steps(),
+      [&](Value size) {
+        unsigned input = cast<BlockArgument>(size).getArgNumber();
+        return b.load(pointers[last.getOperand(input)], b.intType(64));
+      });
+  if (!steps.isWhole()) {
+    b.returnValue(emitLiveBands(b, chain, height, steps, arguments, run));
+    return traits;
+  }
+
   auto [begin, end] =
       shareOfTask(b, arguments, llvm::divideCeilSigned(chain.steps(), height));
   // The steps that each part has done, and last the worst status.

@@ -62,11 +62,11 @@ BlockEmitter::BlockEmitter(KernelEmitter &kernel, const BlockCopy &copy)
     Value room = b.i64(outer.shape[axis]);
     if (!copy.starts.empty()) {
       outer.starts.push_back(
-          clampCount(b, kernel.reader.read(copy.starts[axis], 0), room));
+          b.clamp(kernel.reader.read(copy.starts[axis], 0), room));
       room = b.sub(room, outer.starts.back());
     }
-    counts.push_back(clampCount(b, kernel.reader.read(copy.counts[axis], 0),
-                                lesser(b, room, b.i64(block.shape[axis]))));
+    counts.push_back(b.clamp(kernel.reader.read(copy.counts[axis], 0),
+                             lesser(b, room, b.i64(block.shape[axis]))));
   }
 }
 

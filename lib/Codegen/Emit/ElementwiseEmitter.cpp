@@ -4,7 +4,6 @@
 
 using namespace mlir;
 using namespace gcomp::graph;
-using llvm::divideCeilSigned;
 
 namespace gcomp {
 
@@ -63,16 +62,19 @@ void emitSquares(KernelEmitter &kernel, const Piece &piece,
       kernel.write(piece, at, kernel.reader.read(piece.source, at));
     });
   };
-  Shape units = {countOf(piece.source) / (height * run),
-                 divideCeilSigned(height, lanes)};
-  kernel.forEachUnit(product(units), [&](const Index &unit) {
-    SmallVector<Index> at = b.split(unit, units);
-    b.withPart(at[1], height, lanes, [&](const Index &top, int64_t rows) {
-      b.forEachVector(run, lanes, [&](const Index &i) {
-        emitSquare((at[0] * height + top) * run + i, rows);
+  SmallVector<LiveUnits> live = kernel.findLive(
+      piece, {countOf(piece.source) / (height * run), height, run});
+  kernel.forEachUnit(
+      {live[0], live[1].inParts(b, lanes)}, [&](ArrayRef<Index> at) {
+        b.withPart(at[1], height, lanes, [&](const Index &top, int64_t rows) {
+          b.forEachVector(
+              run, lanes,
+              [&](const Index &i) {
+                emitSquare((at[0] * height + top) * run + i, rows);
+              },
+              live[2].end(b));
+        });
       });
-    });
-  });
 }
 
 void emitVectors(KernelEmitter &kernel, const Piece &piece,
@@ -80,28 +82,33 @@ void emitVectors(KernelEmitter &kernel, const Piece &piece,
   LoopBuilder &b = kernel.b;
   int64_t run = nest.getRun();
   int64_t line = nest.getLine();
-  Shape units = {countOf(piece.source) / run / line,
-                 divideCeilSigned(line, nest.getGroup()),
-                 divideCeilSigned(run, nest.getLength())};
+  SmallVector<LiveUnits> live =
+      kernel.findLive(piece, {countOf(piece.source) / run / line, line, run});
+  Value end = live[2].end(b);
+  live[1] = live[1].inParts(b, nest.getGroup());
+  live[2] = live[2].inParts(b, nest.getLength());
 
-  auto emitRuns = [&](const Index &first, int64_t count, int64_t length) {
-    b.forEachVector(length, nest.getLanes(), [&](const Index &i) {
-      Values results;
-      for (int64_t r = 0; r < count; ++r)
-        results.push_back(
-            kernel.reader.read(piece.source, first + r * run + i));
-      for (int64_t r = 0; r < count; ++r)
-        kernel.write(piece, first + r * run + i, results[r]);
-    });
+  auto emitRuns = [&](const Index &first, int64_t count, const Index &start,
+                      int64_t length) {
+    b.forEachVector(
+        length, nest.getLanes(),
+        [&](const Index &i) {
+          Values results;
+          for (int64_t r = 0; r < count; ++r)
+            results.push_back(
+                kernel.reader.read(piece.source, first + r * run + i));
+          for (int64_t r = 0; r < count; ++r)
+            kernel.write(piece, first + r * run + i, results[r]);
+        },
+        end ? b.clamp(b.sub(end, b.valueOf(start)), length) : Value());
   };
-  kernel.forEachUnit(product(units), [&](const Index &unit) {
-    SmallVector<Index> at = b.split(unit, units);
+  kernel.forEachUnit(live, [&](ArrayRef<Index> at) {
     b.withPart(at[1], line, nest.getGroup(),
                [&](const Index &window, int64_t count) {
                  b.withPart(at[2], run, nest.getLength(),
                             [&](const Index &start, int64_t length) {
                               emitRuns((at[0] * line + window) * run + start,
-                                       count, length);
+                                       count, start, length);
                             });
                });
   });

@@ -163,14 +163,17 @@ Value EntryEmitter::emitLaunch(KernelOp op, const KernelFunction &kernel,
         b, address,
         LLVM::GEPOp::create(b, pointer, pointer, launchArguments,
                             ArrayRef<LLVM::GEPArg>{static_cast<int32_t>(i)}));
+  Value tasks =
+      kernel.taskCount
+          ? LLVM::CallOp::create(b, kernel.taskCount, pointers).getResult()
+          : constant(b.getI32Type(), kernel.traits.maxTasks);
   LLVM::GlobalOp text = program.kernels.getTraceName(op, kernel);
   Value name = text ? Value(LLVM::AddressOfOp::create(b, text))
                     : Value(LLVM::ZeroOp::create(b, pointer));
-  return LLVM::CallOp::create(
-             b, program.launch,
-             {function.getArgument(2),
-              LLVM::AddressOfOp::create(b, kernel.task), launchArguments,
-              constant(b.getI32Type(), kernel.traits.maxTasks), name})
+  return LLVM::CallOp::create(b, program.launch,
+                              {function.getArgument(2),
+                               LLVM::AddressOfOp::create(b, kernel.task),
+                               launchArguments, tasks, name})
       .getResult();
 }
 
@@ -277,7 +280,10 @@ void EntryEmitter::emitOp(Operation *op) {
       .Case([&](AssertOp op) {
         Value ok = loadFlag(op.getCond());
         int32_t status =
-            program.layout.statusOfAssert(b.getStringAttr(op.getMessage()));
+            op.getOfSizes() ? (static_cast<int32_t>(Status::Size) << siteBits) +
+                                  program.layout.placeSites(describeSites(op))
+                            : program.layout.statusOfAssert(
+                                  b.getStringAttr(op.getMessage()));
         require(ok, constant(b.getI32Type(), status));
       })
       .DefaultUnreachable("only kernels and control flow have code");

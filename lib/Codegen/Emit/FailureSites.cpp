@@ -2,6 +2,7 @@
 
 #include "Emit/FailureSites.h"
 
+#include "gcomp/Dialect/Graph/ControlOps.h"
 #include "gcomp/Dialect/Graph/ElementwiseOps.h"
 #include "gcomp/Dialect/Graph/TensorOps.h"
 #include "gcomp/Support/Locations.h"
@@ -26,6 +27,9 @@ int32_t getSiteNumber(Operation *op) {
 }
 
 ArrayAttr describeSites(Operation *kernel) {
+  Builder b(kernel);
+  if (isa<AssertOp>(kernel))
+    return b.getStrArrayAttr({describeNode(kernel->getLoc())});
   // The kernels that take turns on a band each count from 0.
   SmallVector<SmallVector<std::string, 1>> nodes;
   kernel->walk([&](Operation *op) {
@@ -37,7 +41,6 @@ ArrayAttr describeSites(Operation *kernel) {
     if (!llvm::is_contained(nodes[number], node))
       nodes[number].push_back(node);
   });
-  Builder b(kernel);
   return b.getArrayAttr(
       llvm::map_to_vector(nodes, [&](ArrayRef<std::string> names) -> Attribute {
         return b.getStringAttr(llvm::join(names, " or "));

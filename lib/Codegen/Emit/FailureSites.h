@@ -17,6 +17,7 @@ namespace gcomp {
 int32_t getSiteNumber(mlir::Operation *op);
 
 /// A string for each number that `kernel` can report, which names the node.
+/// An `assert` of sizes counts as a kernel with one site.
 mlir::ArrayAttr describeSites(mlir::Operation *kernel);
 
 } // namespace gcomp

@@ -65,19 +65,19 @@ void KernelEmitter::forEachLive(const LiveUnits &units,
                                 function_ref<void(Index)> body) {
   if (units.isWhole())
     return forEachUnit(units.size(), body);
+  auto run = [&](const Index &unit, Value) { body(unit); };
   if (sweep) {
     int64_t each = units.size() / sweep->steps();
     auto [first, last] = getSteps();
     Value begin = units.rankOf(b, b.mul(first, each));
-    return units.forEach(b, begin, units.rankOf(b, b.mul(last, each)), body);
+    return units.forEach(b, begin, units.rankOf(b, b.mul(last, each)), run);
   }
-  Value total = units.total(b);
   if (schedule.getTasks() < 2)
-    return units.forEach(b, b.i64(0), total, body);
+    return units.forEach(b, body);
   traits.maxTasks =
       std::max(traits.maxTasks, std::min(units.size(), schedule.getTasks()));
-  auto [begin, end] = shareOfTask(b, arguments, total);
-  units.forEach(b, begin, end, body);
+  auto [begin, end] = shareOfTask(b, arguments, units.total(b));
+  units.forEach(b, begin, end, run);
 }
 
 void KernelEmitter::forEachUnit(ArrayRef<LiveUnits> axes,
@@ -138,6 +138,21 @@ void KernelEmitter::finish(Value anchor, const Piece &piece, const Index &index,
   write(piece, *place, reader.read(piece.source, *place));
 }
 
+void KernelEmitter::whenNeeded(const Index &first, int64_t span,
+                               function_ref<void()> body) {
+  Value isNeeded;
+  Extents needed = getRecordedExtents(kernel);
+  for (auto [period, count] : needed.list()) {
+    if (period % span != 0)
+      continue;
+    Value end = emitCount(b, count, period,
+                          [&](Value size) { return reader.read(size, 0); });
+    Value isBelow = b.lt(b.valueOf(b.divide(first, period).remainder), end);
+    isNeeded = isNeeded ? b.bitAnd(isNeeded, isBelow) : isBelow;
+  }
+  return isNeeded ? b.when(isNeeded, body) : body();
+}
+
 /// Fills all but the placed elements. Each axis has up to three slabs, which
 /// cover what the axes before it have left.
 void KernelEmitter::emitPadding(PadOp pad) {
@@ -161,8 +176,10 @@ void KernelEmitter::emitPadding(PadOp pad) {
           offset + start * unit);
       forEachSlab(slabs, [&](const Index &slab) {
         Index first = b.tryApply(slabs, slab).value_or(0);
-        b.forEachVector(width * unit, lanes, [&](const Index &i) {
-          write(Piece::whole(pad), first + i, fill);
+        whenNeeded(first, padded * unit, [&] {
+          b.forEachVector(width * unit, lanes, [&](const Index &i) {
+            write(Piece::whole(pad), first + i, fill);
+          });
         });
       });
     };

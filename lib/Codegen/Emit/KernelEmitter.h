@@ -3,8 +3,8 @@
 #ifndef GCOMP_LIB_CODEGEN_EMIT_KERNELEMITTER_H
 #define GCOMP_LIB_CODEGEN_EMIT_KERNELEMITTER_H
 
-#include "Emit/LiveUnits.h"
 #include "Emit/TensorReader.h"
+#include "Extents/OpExtents.h"
 
 #include "gcomp/Dialect/Exec/Sweep.h"
 
@@ -46,9 +46,17 @@ public:
   /// Runs `body` on this task's share of `count` independent units of work.
   /// What a unit computes never depends on the number of tasks.
   void forEachUnit(int64_t count, llvm::function_ref<void(Index)> body);
-  /// The same for a grid of units, of which the tasks share only the live.
+  /// The same, where the tasks share only the live ones.
+  void forEachLive(const LiveUnits &units,
+                   llvm::function_ref<void(Index)> body);
+  /// The same for a grid of them.
   void forEachUnit(llvm::ArrayRef<LiveUnits> axes,
                    llvm::function_ref<void(llvm::ArrayRef<Index>)> body);
+  /// Along each axis of `shape`, what is needed of a piece of that shape.
+  llvm::SmallVector<LiveUnits> findLive(const Piece &piece,
+                                        llvm::ArrayRef<int64_t> shape) {
+    return reader.findLiveAxes(extentsOf(kernel, piece), shape);
+  }
   void write(const Piece &piece, const Index &index, mlir::Value elements);
   /// Takes elements of the op that the kernel is built around through the
   /// epilogue, and writes them.
@@ -77,10 +85,12 @@ public:
 private:
   void emitNest(const Piece &piece, mlir::Attribute nest);
   void emitOwnNest(const Piece &piece);
-  void forEachLive(const LiveUnits &units,
-                   llvm::function_ref<void(Index)> body);
   void forEachSlab(const exec::StridedMap &slabs,
                    llvm::function_ref<void(Index)> body);
+  /// Runs `body` unless nothing is needed from `first` to the end of its
+  /// `span`.
+  void whenNeeded(const Index &first, int64_t span,
+                  llvm::function_ref<void()> body);
   void emitPadding(graph::PadOp pad);
 
   exec::KernelOp kernel;

@@ -57,6 +57,7 @@ static std::vector<uintptr_t> fingerprint(KernelOp kernel,
       key.push_back(nested.getRow());
       key.push_back(nested.getBand());
       add(nested.getRingsAttr());
+      add(nested->getDiscardableAttr(extentsAttr));
       key.push_back(nested.getReusable().size());
       llvm::append_range(key, nested.getReusable());
       define(nested.getBody().getArguments());
@@ -129,9 +130,14 @@ KernelFunction KernelTable::emit(KernelOp kernel, ArrayRef<bool> inPlace) {
                                given[pointers - 1],
                                given[pointers],
                                given[pointers + 1]};
-  size_t next = 1;
-  for (bool shared : inPlace)
-    arguments.inputs.push_back(given[shared ? 0 : next++]);
+  auto inputsOf = [&](LLVM::LLVMFuncOp function) {
+    Values inputs;
+    size_t next = 1;
+    for (bool shared : inPlace)
+      inputs.push_back(function.getArgument(shared ? 0 : next++));
+    return inputs;
+  };
+  arguments.inputs = inputsOf(emitted.function);
   const Machine &machine = *options.machine;
   Block *entry = &emitted.function.front();
   if (kernel.getRoot().getDefiningOp<KernelOp>()) {
@@ -149,6 +155,16 @@ KernelFunction KernelTable::emit(KernelOp kernel, ArrayRef<bool> inPlace) {
 
   if (options.trace || emitted.traits.maxTasks > 1)
     emitted.task = createTask(module, emitted.function);
+  WalkResult search = kernel->walk([](Operation *op) {
+    return WalkResult(failure(op->hasAttr(extentsAttr)));
+  });
+  if (emitted.traits.maxTasks > 1 && search.wasInterrupted()) {
+    emitted.taskCount =
+        createFunction(module, name + ".tasks", ArrayRef(types).drop_back(3));
+    LoopBuilder builder(kernel.getLoc(), &emitted.taskCount.front(), machine);
+    emitTaskCount(builder, kernel, inputsOf(emitted.taskCount),
+                  emitted.traits.maxTasks);
+  }
   return emitted;
 }
 

@@ -17,6 +17,9 @@ struct KernelFunction {
   mlir::LLVM::LLVMFuncOp function;
   /// The same for `gcomp.launch`; null if it is only ever called directly.
   mlir::LLVM::LLVMFuncOp task;
+  /// `i32 (ptr result, ptr inputs...)`: the tasks that it is worth at the
+  /// present sizes. Null if that is always `traits.maxTasks`.
+  mlir::LLVM::LLVMFuncOp taskCount;
   KernelTraits traits;
 };
 
@@ -46,6 +49,10 @@ private:
 /// Fills in the function of a kernel whose body consists of kernels.
 KernelTraits emitBands(KernelTable &table, exec::KernelOp kernel,
                        LoopBuilder &b, const KernelArguments &arguments);
+
+/// Fills in the `taskCount` of a kernel, whose inputs lie at `inputs`.
+void emitTaskCount(LoopBuilder &b, exec::KernelOp kernel,
+                   llvm::ArrayRef<mlir::Value> inputs, int64_t maxTasks);
 
 /// Takes the offsets out of the views that read each input of `kernel`, and
 /// returns them in bytes, to be added to its pointers. Kernels that read other

@@ -6,16 +6,34 @@ using namespace mlir;
 
 namespace gcomp {
 
-Value clampCount(CodeBuilder &b, Value value, graph::Operand most) {
-  return b.select(b.lt(value, 0), 0, b.select(b.lt(value, most), value, most));
-}
-
-Value divideUp(CodeBuilder &b, Value count, graph::Operand divisor) {
-  return b.div(b.sub(b.add(count, divisor), 1), divisor, true);
-}
-
 static Value countOf(LoopBuilder &b, const LiveUnits::Digit &digit) {
   return digit.count ? digit.count : b.i64(digit.size);
+}
+
+Value emitCount(LoopBuilder &b, const Count &count, int64_t most,
+                function_ref<Value(Value)> read) {
+  Value largest;
+  for (const Count::Term &term : count.terms) {
+    // With as many steps as reach `most`, nothing overflows.
+    int64_t enough = std::max<int64_t>(most - term.offset, 0) / term.scale + 1;
+    Value steps =
+        b.div(b.add(b.clamp(read(term.size), graph::maxElements), term.add),
+              term.divisor, true);
+    Value value = b.add(b.mul(b.clamp(steps, enough), term.scale), term.offset);
+    largest = largest ? b.select(b.lt(largest, value), value, largest) : value;
+  }
+  return b.clamp(largest, most);
+}
+
+LiveUnits LiveUnits::within(LoopBuilder &b, const Extents &extents,
+                            int64_t size, function_ref<Value(Value)> read) {
+  LiveUnits units;
+  units.digits.clear();
+  for (const Extents::Digit &digit : extents.digits(size))
+    units.digits.push_back(
+        {digit.size,
+         digit.count ? emitCount(b, *digit.count, digit.size, read) : Value()});
+  return units;
 }
 
 LiveUnits LiveUnits::join(ArrayRef<LiveUnits> axes) {
@@ -25,7 +43,7 @@ LiveUnits LiveUnits::join(ArrayRef<LiveUnits> axes) {
     for (const Digit &digit : axis.digits)
       if (digit.size > 1 || digit.count)
         joined.digits.push_back(digit);
-  return joined.digits.empty() ? LiveUnits() : joined;
+  return joined.isWhole() ? LiveUnits(joined.size()) : joined;
 }
 
 int64_t LiveUnits::size() const {
@@ -58,10 +76,12 @@ LiveUnits LiveUnits::inParts(LoopBuilder &b, int64_t length) const {
     return *this;
   Value last = end(b);
   return {llvm::divideCeilSigned(size(), length),
-          last ? divideUp(b, last, length) : Value()};
+          last ? b.divideUp(last, length) : Value()};
 }
 
 Value LiveUnits::rankOf(LoopBuilder &b, Value number) const {
+  if (isWhole())
+    return number;
   Value rank = b.i64(0);
   // Past a dead digit, the others add no live numbers.
   Value isLive = b.number(b.intType(1), 1);
@@ -106,13 +126,22 @@ Index LiveUnits::at(LoopBuilder &b, Value rank) const {
   return combine(b, split(b, rank));
 }
 
+Value LiveUnits::numberAt(LoopBuilder &b, Value rank) const {
+  return b.select(b.lt(rank, total(b)), b.valueOf(at(b, rank)), size());
+}
+
 void LiveUnits::forEach(LoopBuilder &b, Value begin, Value end,
-                        function_ref<void(Index)> body) const {
-  if (digits.size() == 1)
-    return b.forEachIn(begin, end, size(), body);
+                        function_ref<void(Index, Value)> body) const {
+  if (digits.size() == 1) {
+    b.loop(begin, end, {}, [&](Value rank, Values none) {
+      body(b.variable(rank, size()), rank);
+      return none;
+    });
+    return;
+  }
   // The digits count on like an odometer, so that a trip takes no division.
-  b.loop(begin, end, split(b, begin), [&](Value, Values values) {
-    body(combine(b, values));
+  b.loop(begin, end, split(b, begin), [&](Value rank, Values values) {
+    body(combine(b, values), rank);
     Value carry = b.i64(1);
     for (size_t i = digits.size() - 1; i > 0; --i) {
       Value next = b.add(values[i], carry);
@@ -123,6 +152,12 @@ void LiveUnits::forEach(LoopBuilder &b, Value begin, Value end,
     values.front() = b.add(values.front(), carry);
     return values;
   });
+}
+
+void LiveUnits::forEach(LoopBuilder &b, function_ref<void(Index)> body) const {
+  if (isWhole())
+    return b.forEach(size(), body);
+  forEach(b, b.i64(0), total(b), [&](const Index &unit, Value) { body(unit); });
 }
 
 } // namespace gcomp

@@ -4,6 +4,7 @@
 #define GCOMP_LIB_CODEGEN_EMIT_LIVEUNITS_H
 
 #include "Emit/LoopBuilder.h"
+#include "Extents/Extents.h"
 
 namespace gcomp {
 
@@ -21,6 +22,10 @@ public:
   };
 
   LiveUnits(int64_t size = 1, Value count = {}) : digits{{size, count}} {}
+  /// Those of `size` numbers that lie within `extents`. `read` gives the value
+  /// of a size.
+  static LiveUnits within(LoopBuilder &b, const Extents &extents, int64_t size,
+                          llvm::function_ref<Value(Value)> read);
   /// The digits of all `axes`, the first outermost.
   static LiveUnits join(llvm::ArrayRef<LiveUnits> axes);
 
@@ -37,9 +42,12 @@ public:
   Value rankOf(LoopBuilder &b, Value number) const;
   /// The live number of a rank below `total()`.
   Index at(LoopBuilder &b, Value rank) const;
-  /// Runs `body` on the live numbers of a range of ranks.
+  /// The same as a value, and `size()` for a rank that is too high.
+  Value numberAt(LoopBuilder &b, Value rank) const;
+  /// Runs `body` on the live numbers of a range of ranks, and on their ranks.
   void forEach(LoopBuilder &b, Value begin, Value end,
-               llvm::function_ref<void(Index)> body) const;
+               llvm::function_ref<void(Index, Value)> body) const;
+  void forEach(LoopBuilder &b, llvm::function_ref<void(Index)> body) const;
 
 private:
   Values split(LoopBuilder &b, Value rank) const;
@@ -48,10 +56,9 @@ private:
   llvm::SmallVector<Digit, 2> digits;
 };
 
-/// `value` if it lies from 0 to `most`, and else the nearer of those.
-mlir::Value clampCount(CodeBuilder &b, mlir::Value value, graph::Operand most);
-/// `count` over `divisor`, rounded up; neither is negative.
-mlir::Value divideUp(CodeBuilder &b, mlir::Value count, graph::Operand divisor);
+/// `count`, but no less than 0 or more than `most`.
+mlir::Value emitCount(LoopBuilder &b, const Count &count, int64_t most,
+                      llvm::function_ref<mlir::Value(mlir::Value)> read);
 
 } // namespace gcomp
 

@@ -39,6 +39,14 @@ Value LoopBuilder::valueOf(const Index &index) {
   return convert(sum, intType(64));
 }
 
+Value LoopBuilder::clamp(Value value, Operand most) {
+  return select(lt(value, 0), 0, select(lt(value, most), value, most));
+}
+
+Value LoopBuilder::divideUp(Value count, Operand divisor) {
+  return div(sub(add(count, divisor), 1), divisor, true);
+}
+
 LoopBuilder::Division LoopBuilder::emitDivision(const Index &index,
                                                 int64_t divisor) {
   auto &[witness, division] = divisions[{index.key(), divisor}];
@@ -174,13 +182,21 @@ void LoopBuilder::storeAt(Value value, Value base, const Index &index) {
           advance(first, type, i64(lane * index.laneStride())));
 }
 
+Values LoopBuilder::foldRange(Value begin, Value end, int64_t extent,
+                              const Values &carried,
+                              function_ref<Values(Index, Values)> body) {
+  if (extent == 0)
+    return carried;
+  return loop(begin, end, carried, [&](Value i, Values values) {
+    return body(variable(i, extent), std::move(values));
+  });
+}
+
 Values LoopBuilder::fold(int64_t extent, const Values &carried,
                          function_ref<Values(Index, Values)> body) {
   if (extent < 2)
     return extent == 1 ? body(0, carried) : carried;
-  return loop(i64(0), i64(extent), carried, [&](Value i, Values values) {
-    return body(variable(i, extent), std::move(values));
-  });
+  return foldRange(i64(0), i64(extent), extent, carried, body);
 }
 
 void LoopBuilder::forEach(int64_t extent, function_ref<void(Index)> body) {
@@ -200,9 +216,11 @@ void LoopBuilder::forEachIn(Value begin, Value end, int64_t extent,
 
 Values LoopBuilder::foldInBlocks(int64_t extent, int64_t restart,
                                  const Values &sums,
-                                 function_ref<Values(Index, Values)> body) {
+                                 function_ref<Values(Index, Values)> body,
+                                 Value live) {
   if (restart == 0 || extent <= restart)
-    return fold(extent, sums, body);
+    return live ? foldRange(i64(0), live, extent, sums, body)
+                : fold(extent, sums, body);
   int64_t blocks = divideCeilSigned(extent, restart);
   int64_t size = divideCeilSigned(extent, blocks);
   Values zeros;
@@ -210,28 +228,30 @@ Values LoopBuilder::foldInBlocks(int64_t extent, int64_t restart,
     zeros.push_back(splat(number(scalarTypeOf(sum), 0), lanesOf(sum)));
 
   auto sumOfBlock = [&](const Index &first) {
-    if (extent % size == 0)
+    if (extent % size == 0 && !live)
       return fold(size, zeros, [&](const Index &i, Values part) {
         return body(first + i, std::move(part));
       });
     Value end = valueOf(first + size);
-    return loop(valueOf(first), select(lt(end, extent), end, extent), zeros,
-                [&](Value i, Values part) {
-                  return body(variable(i, extent), std::move(part));
-                });
+    Operand last = live ? Operand(live) : Operand(extent);
+    return foldRange(valueOf(first), select(lt(end, last), end, last), extent,
+                     zeros, body);
   };
-  return foldInBlocks(blocks, blocksPerBlock, sums,
-                      [&](const Index &block, Values totals) {
-                        Values parts = sumOfBlock(block * size);
-                        for (auto [total, part] : llvm::zip(totals, parts))
-                          total = add(total, part);
-                        return totals;
-                      });
+  return foldInBlocks(
+      blocks, blocksPerBlock, sums,
+      [&](const Index &block, Values totals) {
+        Values parts = sumOfBlock(block * size);
+        for (auto [total, part] : llvm::zip(totals, parts))
+          total = add(total, part);
+        return totals;
+      },
+      live ? divideUp(live, size) : Value());
 }
 
 Values LoopBuilder::foldTerms(int64_t extent, int64_t lanes,
                               exec::TermsAttr order, const Values &sums,
-                              function_ref<Values(Index, Values)> body) {
+                              function_ref<Values(Index, Values)> body,
+                              Value live) {
   int64_t run = order.getRun();
   int64_t chains = order.getChains();
   size_t share = sums.size() / chains;
@@ -251,16 +271,60 @@ Values LoopBuilder::foldTerms(int64_t extent, int64_t lanes,
   int64_t runsPerRestart =
       restart ? std::max<int64_t>(restart / divideCeilSigned(run, round), 1)
               : 0;
-  return foldInBlocks(
-      extent / run, runsPerRestart, sums,
-      [&](const Index &part, Values values) {
-        Index first = part * run;
-        values = foldInBlocks(
-            rounds, restart, values, [&](const Index &i, Values inner) {
-              return deal(first + i * round, round, std::move(inner));
-            });
-        return deal(first + rounds * round, run - rounds * round, values);
-      });
+  auto foldRounds = [&](const Index &first, int64_t count, const Values &values,
+                        Value end) {
+    return foldInBlocks(
+        count, restart, values,
+        [&](const Index &i, Values inner) {
+          return deal(first + i * round, round, std::move(inner));
+        },
+        end);
+  };
+  auto foldRuns = [&](Value end) {
+    return foldInBlocks(
+        extent / run, runsPerRestart, sums,
+        [&](const Index &part, const Values &values) {
+          Index first = part * run;
+          return deal(first + rounds * round, run - rounds * round,
+                      foldRounds(first, rounds, values, {}));
+        },
+        end);
+  };
+  if (!live || (run < extent && lanes > 1))
+    return foldRuns(live ? divideUp(live, run) : Value());
+
+  // Whole runs or rounds come first, and the first chain takes what is left.
+  int64_t unit = run < extent ? run : round;
+  Value units = unit == lanes ? clamp(divideUp(live, unit), extent / unit)
+                              : div(live, unit, true);
+  Values values = run < extent ? foldRuns(units)
+                               : foldRounds(0, extent / unit, sums, units);
+  llvm::copy(foldLiveVectors(extent, lanes,
+                             unit == lanes ? Value() : mul(units, unit / lanes),
+                             live, Values(ArrayRef(values).take_front(share)),
+                             body),
+             values.begin());
+  return values;
+}
+
+Values LoopBuilder::foldLiveVectors(int64_t extent, int64_t lanes, Value first,
+                                    Value live, Values carried,
+                                    function_ref<Values(Index, Values)> body) {
+  int64_t whole = extent / lanes;
+  if (first)
+    carried = foldRange(first, clamp(divideUp(live, lanes), whole), whole,
+                        carried, [&](const Index &i, Values values) {
+                          return body(i * lanes + Index::ramp(lanes),
+                                      std::move(values));
+                        });
+  if (extent % lanes == 0)
+    return carried;
+  return branch(
+      gt(live, whole * lanes),
+      [&] {
+        return body(Index::ramp(extent % lanes) + whole * lanes, carried);
+      },
+      [&] { return carried; });
 }
 
 Values LoopBuilder::foldVectors(int64_t extent, int64_t lanes,
@@ -275,11 +339,15 @@ Values LoopBuilder::foldVectors(int64_t extent, int64_t lanes,
 }
 
 void LoopBuilder::forEachVector(int64_t extent, int64_t lanes,
-                                function_ref<void(Index)> body) {
-  foldVectors(extent, lanes, {}, [&](Index i, Values none) {
+                                function_ref<void(Index)> body, Value live) {
+  auto step = [&](Index i, Values none) {
     body(std::move(i));
     return none;
-  });
+  };
+  if (live)
+    foldLiveVectors(extent, lanes, i64(0), live, {}, step);
+  else
+    foldVectors(extent, lanes, {}, step);
 }
 
 void LoopBuilder::withPart(const Index &which, int64_t total, int64_t size,

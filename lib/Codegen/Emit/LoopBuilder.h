@@ -22,6 +22,11 @@ public:
   /// The i64 value, or vector of them.
   Value valueOf(const Index &index);
 
+  /// `value` if it lies from 0 to `most`, and else the nearer of those.
+  Value clamp(Value value, Operand most);
+  /// `count` over `divisor`, rounded up; neither is negative.
+  Value divideUp(Value count, Operand divisor);
+
   struct Division {
     Index quotient, remainder;
   };
@@ -48,17 +53,24 @@ public:
                  llvm::function_ref<void(Index)> body);
   Values fold(int64_t extent, const Values &carried,
               llvm::function_ref<Values(Index, Values)> body);
+  Values foldRange(Value begin, Value end, int64_t extent,
+                   const Values &carried,
+                   llvm::function_ref<Values(Index, Values)> body);
   /// Folds `extent` elements, `lanes` at a time and in the given order. Its
   /// chains are equal parts of `sums`. The last index of a run may have fewer
   /// lanes.
+  ///
+  /// Here and below, a `live` count of up to `extent` ends the loop early:
+  /// exactly for one lane, and else after a whole vector or run.
   Values foldTerms(int64_t extent, int64_t lanes, exec::TermsAttr order,
                    const Values &sums,
-                   llvm::function_ref<Values(Index, Values)> body);
+                   llvm::function_ref<Values(Index, Values)> body,
+                   Value live = {});
   /// Folds `extent` elements in order, `lanes` at a time or at last fewer.
   Values foldVectors(int64_t extent, int64_t lanes, const Values &carried,
                      llvm::function_ref<Values(Index, Values)> body);
   void forEachVector(int64_t extent, int64_t lanes,
-                     llvm::function_ref<void(Index)> body);
+                     llvm::function_ref<void(Index)> body, Value live = {});
   /// Runs `body` on the start and size of part `which`, when `total` is cut
   /// into parts of `size`. A shorter last part gets code of its own, and a part
   /// past the end is skipped.
@@ -69,7 +81,13 @@ private:
   /// As fold(), for a body that adds to `sums`. After each `restart` trips, if
   /// that is not 0, it goes on from zero, and the parts are added likewise.
   Values foldInBlocks(int64_t extent, int64_t restart, const Values &sums,
-                      llvm::function_ref<Values(Index, Values)> body);
+                      llvm::function_ref<Values(Index, Values)> body,
+                      Value live = {});
+  /// As foldVectors(), from the vector `first` up to `live`. Without `first`,
+  /// only the short one at the end.
+  Values foldLiveVectors(int64_t extent, int64_t lanes, Value first, Value live,
+                         Values carried,
+                         llvm::function_ref<Values(Index, Values)> body);
   Division emitDivision(const Index &index, int64_t divisor);
 
   int64_t nextId = 0;

@@ -27,7 +27,7 @@ static Value combineLanes(KernelEmitter &kernel, ReduceOp reduction,
 }
 
 static void emitPass(KernelEmitter &kernel, const Piece &piece,
-                     RowPassAttr pass, const Index &rowNumber) {
+                     RowPassAttr pass, const Index &rowNumber, Value live) {
   LoopBuilder &b = kernel.b;
   TensorReader &reader = kernel.reader;
   KernelOp op = kernel.getOp();
@@ -65,7 +65,7 @@ static void emitPass(KernelEmitter &kernel, const Piece &piece,
     }
     return sum;
   };
-  sums = b.foldTerms(op.getRow(), lanes, pass.getTerms(), sums, step);
+  sums = b.foldTerms(op.getRow(), lanes, pass.getTerms(), sums, step, live);
 
   for (auto [value, buffer] : kept)
     reader.bindMemory(value, buffer, first);
@@ -74,10 +74,35 @@ static void emitPass(KernelEmitter &kernel, const Piece &piece,
                         combineLanes(kernel, reduction, sums));
 }
 
+/// Where each pass may end, or null. The one that writes may do so at `needed`.
+static Values findEnds(KernelEmitter &kernel, RowsAttr nest, Value needed) {
+  LoopBuilder &b = kernel.b;
+  KernelOp op = kernel.getOp();
+  Values ends;
+  for (RowPassAttr pass : llvm::reverse(nest.getPasses())) {
+    Value end = needed;
+    if (std::optional<int64_t> sum = pass.getReduction())
+      end = kernel.reader.findLiveTerms(op.getOpAt(*sum), op.getRow());
+    // Later passes read what it keeps, and up to a vector more. A stale index
+    // or divisor there could fail.
+    for (int64_t position : pass.getKept())
+      if (!isFloat(elementOf(op.getOpAt(position)->getResult(0))))
+        end = {};
+    for (Value later : pass.getKept().empty() ? Values() : ends)
+      end = end && later ? b.select(b.lt(end, later), later, end) : Value();
+    ends.insert(ends.begin(), end);
+  }
+  return ends;
+}
+
 void emitRows(KernelEmitter &kernel, const Piece &piece, RowsAttr nest) {
-  kernel.forEachUnit(nest.getCount(), [&](const Index &rowNumber) {
-    for (RowPassAttr pass : nest.getPasses())
-      emitPass(kernel, piece, pass, rowNumber);
+  SmallVector<LiveUnits> live = kernel.findLive(
+      piece, {nest.getCount(), countOf(piece.source) / nest.getCount()});
+  Values ends = findEnds(kernel, nest, live[1].end(kernel.b));
+  kernel.forEachUnit(live[0], [&](ArrayRef<Index> at) {
+    const Index &rowNumber = at.front();
+    for (auto [pass, end] : llvm::zip(nest.getPasses(), ends))
+      emitPass(kernel, piece, pass, rowNumber, end);
     if (nest.getPasses().back().getReduction())
       kernel.write(piece, rowNumber,
                    kernel.reader.read(piece.source, rowNumber));

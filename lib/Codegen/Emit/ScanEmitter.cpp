@@ -6,7 +6,6 @@
 
 using namespace mlir;
 using namespace gcomp::graph;
-using llvm::divideCeilSigned;
 
 namespace gcomp {
 
@@ -30,14 +29,22 @@ void emitScan(KernelEmitter &kernel, Value source, ScalarOp combiner) {
   };
 
   int64_t lanes = kernel.lanesFor(element);
+  SmallVector<LiveUnits> live =
+      kernel.findLive(Piece::whole(kernel.getOp().getRoot()), shapeOf(source));
+  Value end = live[1].end(b);
+  auto foldRows = [&](const Values &sums,
+                      function_ref<Values(Index, Values)> body) {
+    return end ? b.foldRange(b.i64(0), end, split.size, sums, body)
+               : b.fold(split.size, sums, body);
+  };
   if (split.inner <= lanes) {
     Index columns = Index::ramp(split.inner);
-    return kernel.forEachUnit(split.outer, [&](const Index &outer) {
-      b.fold(split.size, {b.splat(neutral, split.inner)},
-             [&](const Index &i, Values sum) {
-               Index row = outer * split.size + i;
-               return Values{advance(sum[0], row * split.inner + columns)};
-             });
+    return kernel.forEachLive(live[0], [&](const Index &outer) {
+      foldRows({b.splat(neutral, split.inner)},
+               [&](const Index &i, Values sum) {
+                 Index row = outer * split.size + i;
+                 return Values{advance(sum[0], row * split.inner + columns)};
+               });
     });
   }
 
@@ -45,18 +52,18 @@ void emitScan(KernelEmitter &kernel, Value source, ScalarOp combiner) {
   // the stack.
   int64_t strip = stripBytes / elementBytes(carried);
   Value sums = b.allocate(stripBytes);
-  Shape units = {split.outer, divideCeilSigned(split.inner, strip)};
-  kernel.forEachUnit(product(units), [&](const Index &unit) {
-    SmallVector<Index> at = b.split(unit, units);
+  kernel.forEachUnit({live[0], live[2].inParts(b, strip)}, [&](ArrayRef<Index>
+                                                                   at) {
     b.withPart(
         at[1], split.inner, strip, [&](const Index &left, int64_t width) {
           b.forEachVector(width, lanes,
                           [&](const Index &j) { b.storeAt(neutral, sums, j); });
-          b.forEach(split.size, [&](const Index &i) {
+          foldRows({}, [&](const Index &i, Values none) {
             Index first = (at[0] * split.size + i) * split.inner + left;
             b.forEachVector(width, lanes, [&](const Index &j) {
               b.storeAt(advance(b.loadAt(sums, type, j), first + j), sums, j);
             });
+            return none;
           });
         });
   });

@@ -25,7 +25,9 @@ void emitScatter(KernelEmitter &kernel, ScatterOp op) {
   };
   // Single elements go in vectors along a run, whose positions all differ.
   int64_t run = data.inner == 1 ? indexRunOf(op) : 1;
-  kernel.forEachUnit(data.outer, [&](const Index &outer) {
+  SmallVector<LiveUnits> live =
+      kernel.findLive(Piece::whole(op), {data.outer, data.size * data.inner});
+  kernel.forEachLive(live[0], [&](const Index &outer) {
     b.forEach(count / run, [&](const Index &part) {
       b.forEachVector(run, lanes, [&](const Index &rest) {
         Index i = part * run + rest;

@@ -243,10 +243,10 @@ void emitSort(KernelEmitter &kernel, SortAttr nest) {
   bool alongInner = split.inner > 1;
   int64_t neighbours = alongInner ? split.inner : split.outer;
   int64_t together = nest.getAcross() ? nest.getLanes() : 1;
-  Shape units = {alongInner ? split.outer : 1,
-                 llvm::divideCeilSigned(neighbours, together)};
-  kernel.forEachUnit(product(units), [&](const Index &unit) {
-    SmallVector<Index> at = b.split(unit, units);
+  SmallVector<LiveUnits> live = kernel.findLive(Piece::whole(op), shapeOf(op));
+  live = {alongInner ? live[0] : LiveUnits(),
+          live[alongInner ? 2 : 0].inParts(b, together)};
+  kernel.forEachUnit(live, [&](ArrayRef<Index> at) {
     b.withPart(at[1], neighbours, together, [&](const Index &start, int64_t n) {
       auto firstOf = [&](int64_t size) {
         Index lines = start + Index::ramp(n);

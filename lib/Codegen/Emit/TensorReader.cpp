@@ -3,7 +3,7 @@
 #include "Emit/TensorReader.h"
 
 #include "Emit/Conversions.h"
-#include "Emit/LiveUnits.h"
+#include "Extents/OpExtents.h"
 #include "KernelOps.h"
 #include "Lower/Rewriting.h"
 
@@ -77,6 +77,10 @@ Value TensorReader::tryCompute(Operation *op, const Index &index) {
 
 /// Whether `tensor` is a row less its maximum, as in a softmax.
 static bool isBelowRowMaximum(Value tensor) {
+  // What a mask keeps out of the maximum is dead.
+  auto strip = [](Value x) {
+    return stripReshapes(stripMasks(stripReshapes(x)));
+  };
   auto difference = stripReshapes(tensor).getDefiningOp<ElementwiseOp>();
   if (!difference || difference.getScalarOp() != ScalarOp::Sub)
     return false;
@@ -86,8 +90,7 @@ static bool isBelowRowMaximum(Value tensor) {
            : ReduceMaxOp();
   return maximum && rowLengthOf(maximum) > 0 &&
          rowLengthOf(maximum) == broadcastRowOf(view) &&
-         stripReshapes(maximum.getX()) ==
-             stripReshapes(difference->getOperand(0));
+         strip(maximum.getX()) == strip(difference->getOperand(0));
 }
 
 Value TensorReader::readElementwise(ElementwiseOp op, const Index &index) {
@@ -141,8 +144,6 @@ Value TensorReader::readInterleaved(ViewOp view, const Index &index) {
 
 Value TensorReader::readMask(MaskOp op, const Index &index) {
   Value elements = read(op.getX(), index);
-  if (!op.getFill())
-    return elements;
   Value count = read(op.getCount(), 0);
   AxisSplit split(op, op.getAxis());
   std::optional<Index> coordinate = b.tryApply(coordinateMap(split), index);
@@ -150,10 +151,10 @@ Value TensorReader::readMask(MaskOp op, const Index &index) {
   if (coordinate && coordinate->laneStride() == 1) {
     // Narrow numbers compare in one register, and give a mask that fits f32.
     int64_t lanes = index.lanes();
-    Value left = b.sub(clampCount(b, count, split.size),
-                       b.valueOf(coordinate->atLane(0)));
+    Value left =
+        b.sub(b.clamp(count, split.size), b.valueOf(coordinate->atLane(0)));
     isLive = b.lt(b.convert(b.valueOf(Index::ramp(lanes)), b.intType(32)),
-                  b.convert(clampCount(b, left, lanes), b.intType(32)));
+                  b.convert(b.clamp(left, lanes), b.intType(32)));
   } else {
     isLive = b.lt(coordinate ? b.valueOf(*coordinate)
                              : b.rem(b.div(b.valueOf(index), split.inner, true),
@@ -182,6 +183,23 @@ Value TensorReader::addressOf(Value tensor, const Index &index) {
 //===----------------------------------------------------------------------===//
 // Run-time positions
 //===----------------------------------------------------------------------===//
+
+LiveUnits TensorReader::findLive(const Extents &extents, int64_t size) {
+  return LiveUnits::within(b, extents, size,
+                           [&](Value count) { return read(count, 0); });
+}
+
+SmallVector<LiveUnits> TensorReader::findLiveAxes(const Extents &extents,
+                                                  ArrayRef<int64_t> shape) {
+  SmallVector<LiveUnits> axes;
+  for (auto [axis, size] : llvm::zip(extents.perAxis(shape), shape))
+    axes.push_back(findLive(axis, size));
+  return axes;
+}
+
+Value TensorReader::findLiveTerms(Operation *op, int64_t count) {
+  return findLive(getRecordedExtents(op), count).end(b);
+}
 
 Value TensorReader::readInteger(Value tensor, const Index &at) {
   return b.convert(read(tensor, at), b.intType(64),
@@ -394,7 +412,8 @@ Value TensorReader::readReduction(ReduceOp op, const Index &index) {
       split.size, 1, terms, Values(terms.getChains(), start),
       [&](const Index &term, Values sum) {
         return Values{accumulate(op, sum[0], first + term * split.inner)};
-      });
+      },
+      terms.getUnrolled() ? Value() : findLiveTerms(op, split.size));
   for (Value sum : llvm::drop_begin(sums))
     sums[0] = scalars.emit(op.getCombiner(), elementOf(op->getResult(0)),
                            {sums[0], sum});
@@ -424,14 +443,15 @@ Value TensorReader::readProduct(ContractionOp op, const Index &index) {
   SmallVector<Index> at = b.split(index, shapeOf(op));
   Index row = (at[0] * op.getM() + at[1]) * op.getK();
   Value zero = b.number(b.registerType(op.getAccumulator()), 0);
-  Values sum =
-      b.foldTerms(op.getK(), 1, op->getAttrOfType<TermsAttr>(termsAttr), {zero},
-                  [&](const Index &i, Values sum) {
-                    Value left = readFactor(op, op.getLeft(), row + i);
-                    Value right = readFactor(op, op.getRight(),
-                                             locateRight(op, at[0], i, at[2]));
-                    return Values{b.add(sum[0], b.mul(left, right))};
-                  });
+  Values sum = b.foldTerms(
+      op.getK(), 1, op->getAttrOfType<TermsAttr>(termsAttr), {zero},
+      [&](const Index &i, Values sum) {
+        Value left = readFactor(op, op.getLeft(), row + i);
+        Value right =
+            readFactor(op, op.getRight(), locateRight(op, at[0], i, at[2]));
+        return Values{b.add(sum[0], b.mul(left, right))};
+      },
+      findLiveTerms(op, op.getK()));
   return emitCast(b, sum[0], op.getAccumulator(), elementOf(op));
 }
 

@@ -3,7 +3,7 @@
 #ifndef GCOMP_LIB_CODEGEN_EMIT_TENSORREADER_H
 #define GCOMP_LIB_CODEGEN_EMIT_TENSORREADER_H
 
-#include "Emit/LoopBuilder.h"
+#include "Emit/LiveUnits.h"
 #include "Emit/ScalarOps.h"
 
 #include "gcomp/Dialect/Exec/SizeOps.h"
@@ -49,6 +49,14 @@ public:
   /// axis of `size`. Nothing if the lanes are not known to be evenly spaced.
   std::optional<Index> readPositions(mlir::Operation *op, const Index &at,
                                      int64_t size);
+
+  /// Those of `size` numbers that lie within `extents`.
+  LiveUnits findLive(const Extents &extents, int64_t size);
+  /// The same along each axis of `shape`.
+  llvm::SmallVector<LiveUnits> findLiveAxes(const Extents &extents,
+                                            llvm::ArrayRef<int64_t> shape);
+  /// After how many of its `count` terms a reduction or product ends, or null.
+  Value findLiveTerms(mlir::Operation *op, int64_t count);
 
   /// `sum`, or nothing if it is null, combined with elements of `op`'s operand.
   Value accumulate(graph::ReduceOp op, Value sum, const Index &index);

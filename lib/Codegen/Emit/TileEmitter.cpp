@@ -28,7 +28,16 @@ public:
         tiles(m / nest.getLine() * tilesPerLine),
         panels(divideCeilSigned(n, nest.getColumns())),
         block(kernel.getSweep() ? std::min(kernel.getOp().getBand(), tiles)
-                                : nest.getBlock()) {}
+                                : nest.getBlock()) {
+    SmallVector<LiveUnits> live = kernel.reader.findLiveAxes(
+        extentsOfAnchor(kernel.getOp(), piece),
+        {matmul.getBatch(), m / nest.getLine(), nest.getLine(), n});
+    liveBatch = live[0];
+    liveTiles = LiveUnits::join({live[1], live[2].inParts(b, nest.getRows())});
+    livePanels = live[3].inParts(b, nest.getColumns());
+    liveRows = live[2].end(b);
+    liveSteps = kernel.reader.findLiveTerms(matmul, k);
+  }
 
   void emitBlocks();
   /// Takes the steps of this call as one block.
@@ -37,8 +46,12 @@ public:
 private:
   void emitTileAt(const Index &batch, const Index &tile, const Index &panel,
                   const Index &turn);
-  void emitTile(const Tile &tile, const Index &turn);
-  void prefetchNextPanel(const Tile &tile, const Index &turn,
+  /// Runs `body` on the first row, the height and the terms of tile `part` of a
+  /// line, which is the first of `choices` that holds its live rows.
+  void withLiveRows(const Index &part, ArrayRef<ShortTileAttr> choices,
+                    function_ref<void(Index, int64_t, TermsAttr)> body);
+  void emitTile(const Tile &tile, TermsAttr terms, const Index &turn);
+  void prefetchNextPanel(const Tile &tile, int64_t turns, const Index &turn,
                          const Index &depth);
   void emitEpilogue(const Tile &tile, const Values &sums);
 
@@ -51,20 +64,34 @@ private:
   int64_t m, k, n, lanes, pitch;
   /// `tiles` lie one below the other, and a `block` of them share a panel.
   int64_t tilesPerLine, tiles, panels, block;
+  LiveUnits liveBatch, liveTiles, livePanels;
+  /// Each is null unless it varies: the rows of a line, the steps of k, and the
+  /// tiles of a block.
+  Value liveRows, liveSteps, liveBlock;
 };
 } // namespace
 
 /// Panels follow each other in memory, as do the weights of successive kernels.
 /// The tiles that share a panel each fetch a part of the next, as they go.
-void TileEmitter::prefetchNextPanel(const Tile &tile, const Index &turn,
-                                    const Index &depth) {
+void TileEmitter::prefetchNextPanel(const Tile &tile, int64_t turns,
+                                    const Index &turn, const Index &depth) {
   int64_t rowBytes = pitch * elementBytes(elementOf(matmul.getRight()));
   int64_t share = divideCeilSigned(rowBytes, block);
   // The first step of each trip fetches for all of them.
-  int64_t turns = nest.getTerms().getTurns();
   if (depth.offset / nest.getDepth() % turns != 0)
     return;
   Value panel = TileSteps(kernel, nest, tile).addressOfRight(0);
+  if (liveBlock) {
+    // There are as many fetches as two tiles need; those of more overlap.
+    int64_t steps = turns * nest.getDepth();
+    int64_t fetches = divideCeilSigned(rowBytes * steps, 2 * bufferAlignment);
+    Value part = b.divideUp(b.i64(rowBytes), liveBlock);
+    Value first = b.add(b.mul(b.valueOf(turn * k + depth), part), k * rowBytes);
+    Value apart = b.div(b.mul(part, steps), fetches, true);
+    for (int64_t i = 0; i < fetches; ++i)
+      b.prefetch(b.advance(panel, b.intType(8), b.add(first, b.mul(apart, i))));
+    return;
+  }
   for (int64_t line = 0; line < share * turns * nest.getDepth();
        line += bufferAlignment)
     b.prefetch(b.address(panel, b.intType(8),
@@ -100,20 +127,23 @@ void TileEmitter::emitEpilogue(const Tile &tile, const Values &sums) {
   });
 }
 
-void TileEmitter::emitTile(const Tile &tile, const Index &turn) {
-  int64_t chains = nest.getTerms().getChains();
+void TileEmitter::emitTile(const Tile &tile, TermsAttr terms,
+                           const Index &turn) {
+  int64_t chains = terms.getChains();
   int64_t depth = nest.getDepth();
   TileSteps steps(kernel, nest, tile);
   Values sums;
   for (int64_t i = 0; i < chains; ++i)
     sums.append(steps.start());
 
-  sums = b.foldTerms(k / depth, 1, nest.getTerms(), sums,
-                     [&](const Index &i, Values chain) {
-                       if (nest.getPrefetch())
-                         prefetchNextPanel(tile, turn, i * depth);
-                       return steps.step(i * depth, std::move(chain));
-                     });
+  sums = b.foldTerms(
+      k / depth, 1, terms, sums,
+      [&](const Index &i, Values chain) {
+        if (nest.getPrefetch())
+          prefetchNextPanel(tile, terms.getTurns(), turn, i * depth);
+        return steps.step(i * depth, std::move(chain));
+      },
+      liveSteps);
 
   // Each pair of chains is added into a new one, until a single one is last.
   size_t size = sums.size() / chains;
@@ -124,29 +154,68 @@ void TileEmitter::emitTile(const Tile &tile, const Index &turn) {
   emitEpilogue(tile, steps.finish(std::move(sums)));
 }
 
+void TileEmitter::withLiveRows(
+    const Index &part, ArrayRef<ShortTileAttr> choices,
+    function_ref<void(Index, int64_t, TermsAttr)> body) {
+  int64_t full = nest.getRows();
+  auto take = [&](int64_t rows, TermsAttr terms) {
+    int64_t places = (nest.getLine() - rows) / full + 1;
+    body(b.variable(b.valueOf(part), places) * full, rows, terms);
+  };
+  if (choices.empty())
+    return take(full, nest.getTerms());
+  ShortTileAttr lowest = choices.front();
+  b.when(
+      b.gt(liveRows, b.valueOf(part * full + lowest.getRows())),
+      [&] { withLiveRows(part, choices.drop_front(), body); },
+      [&] { take(lowest.getRows(), lowest.getTerms()); });
+}
+
 void TileEmitter::emitTileAt(const Index &batch, const Index &tile,
                              const Index &panel, const Index &turn) {
   auto [line, part] = b.divide(tile, tilesPerLine);
-  b.withPart(panel, n, nest.getColumns(),
-             [&](const Index &column, int64_t columns) {
-               b.withPart(part, nest.getLine(), nest.getRows(),
-                          [&](const Index &row, int64_t rows) {
-                            emitTile({batch, line * nest.getLine() + row,
-                                      column, rows, columns},
-                                     turn);
-                          });
-             });
+  b.withPart(
+      panel, n, nest.getColumns(), [&](const Index &column, int64_t columns) {
+        auto emit = [&](const Index &row, int64_t rows, TermsAttr terms) {
+          emitTile({batch, line * nest.getLine() + row, column, rows, columns},
+                   terms, turn);
+        };
+        if (liveRows && !nest.getShortTiles().empty())
+          return withLiveRows(part, nest.getShortTiles(), emit);
+        b.withPart(part, nest.getLine(), nest.getRows(),
+                   [&](const Index &row, int64_t rows) {
+                     emit(row, rows, nest.getTerms());
+                   });
+      });
 }
 
 void TileEmitter::emitBlocks() {
-  Shape units = {matmul.getBatch(), divideCeilSigned(tiles, block), panels,
-                 block};
+  // Blocks consist of live tiles, so a small size reads each panel once.
+  Value total;
+  Value liveBlocks;
+  if (!liveTiles.isWhole()) {
+    total = liveTiles.total(b);
+    liveBlocks = b.divideUp(total, block);
+    auto atLeastOne = [&](Value x) { return b.select(b.lt(x, 1), 1, x); };
+    liveBlock = atLeastOne(b.divideUp(total, atLeastOne(liveBlocks)));
+  }
+  std::array<LiveUnits, 4> units = {
+      liveBatch,
+      {divideCeilSigned(tiles, block), liveBlocks},
+      livePanels,
+      {block, liveBlock}};
   if (nest.getBlocksFirst())
     std::swap(units[0], units[1]);
-  kernel.forEachUnit(product(units), [&](const Index &unit) {
-    SmallVector<Index> at = b.split(unit, units);
+  kernel.forEachUnit(units, [&](ArrayRef<Index> unit) {
+    SmallVector<Index> at(unit);
     if (nest.getBlocksFirst())
       std::swap(at[0], at[1]);
+    if (total) {
+      Value rank = b.add(b.mul(b.valueOf(at[1]), liveBlock), b.valueOf(at[3]));
+      return b.when(b.lt(rank, total), [&] {
+        emitTileAt(at[0], liveTiles.at(b, rank), at[2], at[3]);
+      });
+    }
     b.withPart(at[1] * block + at[3], tiles, 1,
                [&](const Index &tile, int64_t) {
                  emitTileAt(at[0], tile, at[2], at[3]);
@@ -157,12 +226,17 @@ void TileEmitter::emitBlocks() {
 void TileEmitter::emitBand() {
   const Sweep &sweep = *kernel.getSweep();
   auto [first, last] = kernel.getSteps();
-  int64_t batches = sweep.spansBatch ? matmul.getBatch() : 1;
-  b.forEach(batches * panels, [&](const Index &unit) {
+  LiveUnits outer =
+      LiveUnits::join({sweep.spansBatch ? liveBatch : LiveUnits(), livePanels});
+  LiveUnits steps =
+      LiveUnits::join({sweep.spansBatch ? LiveUnits() : liveBatch, liveTiles});
+  first = steps.rankOf(b, first);
+  last = steps.rankOf(b, last);
+  outer.forEach(b, [&](const Index &unit) {
     auto [spanned, panel] = b.divide(unit, panels);
-    b.forEachIn(first, last, sweep.steps(), [&](const Index &step) {
+    steps.forEach(b, first, last, [&](const Index &step, Value rank) {
       auto [batch, tile] = b.divide(step, tiles);
-      Index turn = b.variable(b.sub(b.valueOf(step), first), sweep.steps());
+      Index turn = b.variable(b.sub(rank, first), sweep.steps());
       emitTileAt(spanned + batch, tile, panel, turn);
     });
   });

@@ -46,7 +46,8 @@ private:
   SmallVector<Index> findLeaves(ArrayRef<Walk> walks);
   void clear(const Index &sums);
   void accumulate(const Index &sums, ArrayRef<Index> leaves);
-  void emitBlock(const Index &first, int64_t rows, const Index &group);
+  void emitBlock(const Index &first, int64_t rows, const Index &group,
+                 Value end);
   void emitRow(const Index &row, const Index &group);
 
   KernelEmitter &kernel;
@@ -115,17 +116,25 @@ void TreeEmitter::accumulate(const Index &sums, ArrayRef<Index> leaves) {
 
 /// All rows pass through a tree while its nodes are in the cache.
 void TreeEmitter::emitBlock(const Index &first, int64_t rows,
-                            const Index &group) {
+                            const Index &group, Value end) {
+  int64_t count = rows / nest.getLanes();
+  Value live;
+  if (end)
+    live = b.divideUp(b.clamp(b.sub(end, b.valueOf(first)), rows),
+                      nest.getLanes());
   b.forEach(rows, [&](const Index &i) { clear(sumsOf(first + i, group)); });
   b.forEach(trees, [&](const Index &tree) {
-    b.forEach(rows / nest.getLanes(), [&](const Index &i) {
-      SmallVector<Walk, 0> walks;
-      for (int64_t lane = 0; lane < nest.getLanes(); ++lane)
-        walks.push_back(
-            {first + i * nest.getLanes() + lane, group * trees + tree});
-      for (auto [walk, leaf] : llvm::zip_equal(walks, findLeaves(walks)))
-        accumulate(sumsOf(walk.row, group), leaf);
-    });
+    b.forEachVector(
+        count, 1,
+        [&](const Index &i) {
+          SmallVector<Walk, 0> walks;
+          for (int64_t lane = 0; lane < nest.getLanes(); ++lane)
+            walks.push_back(
+                {first + i * nest.getLanes() + lane, group * trees + tree});
+          for (auto [walk, leaf] : llvm::zip_equal(walks, findLeaves(walks)))
+            accumulate(sumsOf(walk.row, group), leaf);
+        },
+        live);
   });
 }
 
@@ -142,20 +151,23 @@ void TreeEmitter::emitRow(const Index &row, const Index &group) {
 void TreeEmitter::emit() {
   int64_t rows = shapeOf(op.getKeys())[0];
   int64_t rest = rows % nest.getLanes();
-  int64_t blocks = llvm::divideCeilSigned(rows - rest, nest.getBlock());
-  if (blocks > 0)
-    kernel.forEachUnit(blocks * groups, [&](const Index &unit) {
-      LoopBuilder::Division place = b.divide(unit, groups);
-      b.withPart(place.quotient, rows - rest, nest.getBlock(),
-                 [&](const Index &first, int64_t size) {
-                   emitBlock(first, size, place.remainder);
-                 });
-    });
+  Value end = kernel.findLive(Piece::whole(op), shapeOf(op)).front().end(b);
+  auto liveRows = [&](int64_t first, int64_t count) {
+    return LiveUnits(count, end ? b.clamp(b.sub(end, first), count) : Value());
+  };
+  if (rows > rest)
+    kernel.forEachUnit(
+        {liveRows(0, rows - rest).inParts(b, nest.getBlock()), groups},
+        [&](ArrayRef<Index> at) {
+          b.withPart(at[0], rows - rest, nest.getBlock(),
+                     [&](const Index &first, int64_t size) {
+                       emitBlock(first, size, at[1], end);
+                     });
+        });
   if (rest > 0)
-    kernel.forEachUnit(rest * groups, [&](const Index &unit) {
-      auto [row, group] = b.divide(unit, groups);
-      emitRow(row + (rows - rest), group);
-    });
+    kernel.forEachUnit(
+        {liveRows(rows - rest, rest), groups},
+        [&](ArrayRef<Index> at) { emitRow(at[0] + (rows - rest), at[1]); });
 }
 
 void emitWalks(KernelEmitter &kernel, WalksAttr nest) {

@@ -98,70 +98,92 @@ static SmallVector<Coordinate> locate(LoopBuilder &b, const Index &first,
   return coordinates;
 }
 
+/// Runs `body` on the number and the coordinates of each patch that is needed.
+static void forEachPatch(KernelEmitter &kernel, Value patches,
+                         const Extents &needed,
+                         function_ref<void(Index, ArrayRef<Index>)> body) {
+  ArrayRef<int64_t> shape = shapeOf(patches);
+  SmallVector<LiveUnits> live = kernel.reader.findLiveAxes(needed, shape);
+  kernel.forEachLive(LiveUnits::join(ArrayRef(live).take_front(3)),
+                     [&](const Index &patch) {
+                       body(patch, kernel.b.split(patch, shape.take_front(3)));
+                     });
+}
+
 void emitWinogradInput(KernelEmitter &kernel, WinogradInputOp op) {
   LoopBuilder &b = kernel.b;
   ArrayRef<int64_t> image = shapeOf(op.getImage());
-  ArrayRef<int64_t> grid = shapeOf(op).take_front(3);
   int64_t tile = op.getTile();
   int64_t side = tile + 2;
   int64_t channels = image[3];
-  kernel.forEachUnit(product(grid), [&](const Index &patch) {
-    SmallVector<Index> at = b.split(patch, grid);
-    auto ys = locate(b, at[1] * tile - op.getLow()[0], side, image[1]);
-    auto xs = locate(b, at[2] * tile - op.getLow()[1], side, image[2]);
-    b.forEachVector(channels, kernel.lanesFor(b.f32()), [&](const Index &c) {
-      auto read = [&](int64_t y, int64_t x) {
-        Index pixel = (at[0] * image[1] + ys[y].index) * image[2] + xs[x].index;
-        Value value = kernel.reader.read(op.getImage(), pixel * channels + c);
-        for (Value inside : {ys[y].isInside, xs[x].isInside})
-          if (inside)
-            value = b.select(b.splat(inside, c.lanes()), value, 0);
-        return value;
-      };
-      transformSquare(
-          b, side, transformInputs, read, [&](int64_t y, const Values &row) {
-            for (int64_t x = 0; x < side; ++x)
-              kernel.write(Piece::whole(op),
-                           ((patch * side + y) * side + x) * channels + c,
-                           row[x]);
-          });
-    });
-  });
+  forEachPatch(
+      kernel, op, extentsOf(kernel.getOp(), Piece::whole(op)),
+      [&](const Index &patch, ArrayRef<Index> at) {
+        auto ys = locate(b, at[1] * tile - op.getLow()[0], side, image[1]);
+        auto xs = locate(b, at[2] * tile - op.getLow()[1], side, image[2]);
+        b.forEachVector(
+            channels, kernel.lanesFor(b.f32()), [&](const Index &c) {
+              auto read = [&](int64_t y, int64_t x) {
+                Index pixel =
+                    (at[0] * image[1] + ys[y].index) * image[2] + xs[x].index;
+                Value value =
+                    kernel.reader.read(op.getImage(), pixel * channels + c);
+                for (Value inside : {ys[y].isInside, xs[x].isInside})
+                  if (inside)
+                    value = b.select(b.splat(inside, c.lanes()), value, 0);
+                return value;
+              };
+              transformSquare(b, side, transformInputs, read,
+                              [&](int64_t y, const Values &row) {
+                                for (int64_t x = 0; x < side; ++x)
+                                  kernel.write(Piece::whole(op),
+                                               ((patch * side + y) * side + x) *
+                                                       channels +
+                                                   c,
+                                               row[x]);
+                              });
+            });
+      });
 }
 
 void emitWinogradOutput(KernelEmitter &kernel, const Piece &piece,
                         WinogradOutputOp op) {
   LoopBuilder &b = kernel.b;
   ArrayRef<int64_t> image = shapeOf(op);
-  ArrayRef<int64_t> grid = shapeOf(op.getPatches()).take_front(3);
   int64_t tile = op.getTile();
   int64_t side = tile + 2;
   int64_t channels = image[3];
   auto ifInside = [&](const Coordinate &at, function_ref<void()> body) {
     return at.isInside ? b.when(at.isInside, body) : body();
   };
-  kernel.forEachUnit(product(grid), [&](const Index &patch) {
-    SmallVector<Index> at = b.split(patch, grid);
-    auto ys = locate(b, at[1] * tile, tile, image[1]);
-    auto xs = locate(b, at[2] * tile, tile, image[2]);
-    b.forEachVector(channels, kernel.lanesFor(b.f32()), [&](const Index &c) {
-      auto read = [&](int64_t y, int64_t x) {
-        return kernel.reader.read(
-            op.getPatches(), ((patch * side + y) * side + x) * channels + c);
-      };
-      auto writeRow = [&](int64_t y, const Values &row) {
-        Index first = (at[0] * image[1] + ys[y].index) * image[2];
-        ifInside(ys[y], [&] {
-          for (int64_t x = 0; x < tile; ++x)
-            ifInside(xs[x], [&] {
-              kernel.finish(op, piece, (first + xs[x].index) * channels + c,
-                            row[x]);
+  Extents needed =
+      neededOf(op.getPatchesMutable(), extentsOfAnchor(kernel.getOp(), piece));
+  forEachPatch(
+      kernel, op.getPatches(), needed,
+      [&](const Index &patch, ArrayRef<Index> at) {
+        auto ys = locate(b, at[1] * tile, tile, image[1]);
+        auto xs = locate(b, at[2] * tile, tile, image[2]);
+        b.forEachVector(
+            channels, kernel.lanesFor(b.f32()), [&](const Index &c) {
+              auto read = [&](int64_t y, int64_t x) {
+                return kernel.reader.read(
+                    op.getPatches(),
+                    ((patch * side + y) * side + x) * channels + c);
+              };
+              auto writeRow = [&](int64_t y, const Values &row) {
+                Index first = (at[0] * image[1] + ys[y].index) * image[2];
+                ifInside(ys[y], [&] {
+                  for (int64_t x = 0; x < tile; ++x)
+                    ifInside(xs[x], [&] {
+                      kernel.finish(op, piece,
+                                    (first + xs[x].index) * channels + c,
+                                    row[x]);
+                    });
+                });
+              };
+              transformSquare(b, side, transformProducts, read, writeRow);
             });
-        });
-      };
-      transformSquare(b, side, transformProducts, read, writeRow);
-    });
-  });
+      });
 }
 
 } // namespace gcomp

@@ -32,7 +32,7 @@ static bool isSplat(Value value) {
 /// Where a splat is needed in memory, a kernel fills it in; it is not stored.
 static void broadcastStoredSplats(func::FuncOp function) {
   function.walk([](Operation *op) {
-    if (isa<TensorOp>(op) && !isUpdate(op))
+    if (isa<TensorOp>(op) && !isUpdate(op) && !isHint(op))
       return;
     for (OpOperand &operand : op->getOpOperands().take_front(
              isUpdate(op) ? 1 : op->getNumOperands())) {

@@ -354,10 +354,12 @@ void Planner::readOperands(Operation *op, Frame *frame) {
     return read(operands, throughView(frame, cast<ViewOp>(op)));
   case FusionKind::Elementwise:
   case FusionKind::Store:
+    if (isHint(op))
+      return read(operands.front(), frame);
     if (frame->kind == Frame::PerRow && countOf(op->getResult(0)) > 1)
       group.row = frame->row;
     if (isa<MaskOp>(op)) {
-      read(operands.drop_front(), derive(frame, Frame::Memory));
+      read(operands.back(), derive(frame, Frame::Memory));
       operands = operands.take_front();
     }
     return read(operands, frame);
@@ -409,8 +411,15 @@ void Planner::visitKernelOp(Operation *op) {
   if (auto matmul = dyn_cast<ContractionOp>(op);
       matmul && !hasDenseRows(matmul))
     stored.insert(matmul.getRight());
-  if (auto view = dyn_cast<ViewOp>(op); view && view.isReshape() && needed) {
-    stored.insert(view.getSource());
+  // Counts may limit the loops of other kernels too.
+  if (isa<MaskOp, StopOp>(op))
+    stored.insert(op->getOperand(1));
+  if (std::optional<BlockCopy> copy = BlockCopy::of(op))
+    stored.insert_range(copy->counts);
+  auto view = dyn_cast<ViewOp>(op);
+  bool sharesBuffer = view ? view.isReshape() : isHint(op);
+  if (sharesBuffer && needed) {
+    stored.insert(op->getOperand(0));
     needed = false;
   }
 
@@ -419,11 +428,10 @@ void Planner::visitKernelOp(Operation *op) {
     reason = "it is needed in memory";
   } else if (readers.empty()) {
     return;
-  } else if (fusesAs(op, FusionKind::View) ||
-             fusesAs(op, FusionKind::Position) || isDynamicView(op)) {
+  } else if (view || isHint(op) || fusesAs(op, FusionKind::Position) ||
+             isDynamicView(op)) {
     // Each kernel gets its own copy of these.
-    auto view = dyn_cast<ViewOp>(op);
-    if (!(view && view.isReshape()) && llvm::any_of(readers, [](Frame *frame) {
+    if (!sharesBuffer && llvm::any_of(readers, [](Frame *frame) {
           return frame->viewDepth >= maxViewDepth;
         }))
       reason = "it lies beneath too many other views";

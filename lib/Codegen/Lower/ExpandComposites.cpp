@@ -24,10 +24,33 @@ constexpr size_t maxConcatPieces = 32;
 
 static bool isEmpty(Value value) { return countOf(value) == 0; }
 
+/// The mask that leaves dead elements out of a softmax, or null.
+static exec::MaskOp findMask(SoftmaxOp op) {
+  auto hides = [](exec::MaskOp mask) {
+    std::optional<HostTensor> fill =
+        mask.getFill() ? getConstant(mask.getFill()) : std::nullopt;
+    return fill && fill->getFloat(0) == -INFINITY;
+  };
+  auto mask = op.getX().getDefiningOp<exec::MaskOp>();
+  for (; mask && hides(mask); mask = mask.getX().getDefiningOp<exec::MaskOp>())
+    if (mask.getAxis() == resolveAxis(op.getAxis(), rankOf(op)))
+      return mask;
+  return {};
+}
+
 static Value expandSoftmax(GraphBuilder &b, SoftmaxOp op) {
+  // Said by a mask, the zeros let each pass over a row end early.
+  exec::MaskOp mask = findMask(op);
+  auto zeroDead = [&](Value x) -> Value {
+    if (!mask)
+      return x;
+    return exec::MaskOp::create(b, x, mask.getCount(),
+                                b.scalar(elementOf(x), 0), mask.getAxis());
+  };
   return computeWide(b, op.getX(), [&](Value x) {
     int64_t axis = op.getAxis();
-    Value powers = b.exp(b.sub(x, b.reduce(ScalarOp::Max, x, axis, true)));
+    Value powers =
+        zeroDead(b.exp(b.sub(x, b.reduce(ScalarOp::Max, x, axis, true))));
     // The sum is at least 1, so its reciprocal cannot overflow.
     return b.mul(powers, b.div(1, b.sum(powers, axis, true)));
   });

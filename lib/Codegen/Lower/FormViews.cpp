@@ -1,5 +1,6 @@
 //===- FormViews.cpp - Data movement as strided views ---------------------===//
 
+#include "Extents/OpExtents.h"
 #include "Lower/Gathers.h"
 #include "Lower/Rewriting.h"
 
@@ -79,7 +80,8 @@ static Value reduceRowGroups(GraphBuilder &b, ScalarOp combiner, Value x) {
 
 static Value formReduction(GraphBuilder &b, ReduceOp op) {
   Value x = isolateAxes(b, op->getOperand(0), op.getReducedAxes());
-  if (!op->hasAttr(windowsAttr))
+  // The sum of the groups would not know where a mask ends them.
+  if (!op->hasAttr(windowsAttr) && findTerms(x, op.getCombiner()).isWhole())
     x = reduceRowGroups(b, op.getCombiner(), x);
   if (shapeOf(x)[1] > 1) {
     x = b.reduce(op.getCombiner(), x, 1);

@@ -63,11 +63,23 @@ static int64_t leastHeight(const Chain &chain, const CostModel &costs) {
   return least;
 }
 
+/// At a small size there is a single band. Threads should then share large
+/// weights, and no band should read them for just a few rows.
+static bool needsPanelsShared(KernelOp kernel, const CostModel &costs) {
+  auto product = dyn_cast_if_present<ContractionOp>(kernel.getAnchor());
+  return product && kernel->hasAttr(extentsAttr) && product.getBatch() == 1 &&
+         !costs.staysCached(tensorBytes(product.getRight().getType()));
+}
+
 /// Whether the last kernel gains by taking turns with the one before.
 static bool isWorthBanding(const Chain &chain, const CostModel &costs) {
   KernelOp writer = chain.getKernels().drop_back().back();
   const Access &link = chain.getLink(chain.size() - 2);
   if (link.halo > link.count / minHalosPerTensor)
+    return false;
+  if (llvm::any_of(chain.getKernels(), [&](KernelOp kernel) {
+        return needsPanelsShared(kernel, costs);
+      }))
     return false;
   bool hasWindows =
       link.halo > 0 ||

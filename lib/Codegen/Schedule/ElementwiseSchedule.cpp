@@ -112,6 +112,7 @@ Attribute scheduleElementwise(NestRequest request) {
   int64_t run = chooseRun(request.piece);
   if (SquaresAttr squares = scheduleSquares(request, run, lanes))
     return squares;
+  run = alignRun(run, extentsOf(request.kernel, request.piece));
   // Neighbouring windows are computed together, and so load each element and
   // each weight once.
   int64_t line = lanes > 1 ? windowsPerLine(body, countOf(source) / run) : 1;

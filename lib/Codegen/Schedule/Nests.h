@@ -4,6 +4,7 @@
 #define GCOMP_LIB_CODEGEN_SCHEDULE_NESTS_H
 
 #include "CostModel.h"
+#include "Extents/OpExtents.h"
 
 namespace gcomp {
 
@@ -37,6 +38,9 @@ int64_t chooseRestart(mlir::Operation *op);
 int64_t evenRunOf(mlir::Value tensor);
 /// The run length to make inner loops of.
 int64_t chooseRun(const exec::Piece &piece);
+/// `run`, or a part of it, so that the shortest useful period of `needed` is
+/// whole runs.
+int64_t alignRun(int64_t run, const Extents &needed);
 /// How many vectors should go at once through an expression of `slots`.
 int64_t vectorsInFlight(int64_t slots);
 /// As many of the `wanted` vectors at once as suit a run of `available`.

@@ -20,6 +20,8 @@ constexpr int64_t minVectorRun = 3;
 /// a run still takes a few rounds.
 constexpr int64_t minLongSlots = 16;
 constexpr int64_t minRounds = 4;
+/// A shorter run is too few vectors for any to be skipped.
+constexpr int64_t minLimitedRun = 16;
 
 static int64_t evenRunOf(Value tensor, DenseMap<Value, int64_t> &runs) {
   Operation *op = tensor.getDefiningOp();
@@ -92,6 +94,14 @@ int64_t evenRunOf(Value tensor) {
 int64_t chooseRun(const Piece &piece) {
   int64_t run = std::gcd(evenRunOf(piece.source), piece.placement.innerSize());
   return run < minVectorRun ? countOf(piece.source) : run;
+}
+
+int64_t alignRun(int64_t run, const Extents &needed) {
+  for (const Extent &extent : llvm::reverse(needed.list()))
+    if (int64_t part = std::gcd(run, extent.period);
+        part == run || part >= minLimitedRun)
+      return part;
+  return run;
 }
 
 int64_t vectorsInFlight(int64_t slots) {

@@ -62,6 +62,40 @@ static int64_t chooseLine(ContractionOp product, const Piece &piece) {
   return line;
 }
 
+/// A multiple of `line` if that is too short, or a part, so that the `needed`
+/// rows end once in each line.
+static int64_t alignLine(int64_t line, const Extents &needed,
+                         function_ref<bool(int64_t)> isTooShort, int64_t m) {
+  for (const Extent &extent : llvm::reverse(needed.list()))
+    for (int64_t length : {std::gcd(line, extent.period), extent.period})
+      if (!isTooShort(length))
+        return length;
+  return isTooShort(line) ? m : line;
+}
+
+/// Tiles of 1, 2, 4... rows, so that none computes twice the rows that are
+/// left, and one for the end of a whole line. The lowest make up for their few
+/// sums with more chains.
+static SmallVector<ShortTileAttr> chooseShortTiles(int64_t line, int64_t rows,
+                                                   int64_t vectors,
+                                                   TermsAttr terms,
+                                                   const Machine &machine) {
+  SmallVector<ShortTileAttr> tiles;
+  for (int64_t height = 1; height < rows; ++height) {
+    if (!llvm::isPowerOf2_64(height) && height != line % rows)
+      continue;
+    int64_t chains =
+        std::clamp<int64_t>(machine.latencySlots / (height * vectors), 1,
+                            divideCeilSigned(terms.getRun(), stepsPerTrip));
+    TermsAttr own = chains <= terms.getChains()
+                        ? terms
+                        : TermsAttr::get(terms.getContext(), terms.getRun(),
+                                         false, chains, terms.getRestart(), 1);
+    tiles.push_back(ShortTileAttr::get(terms.getContext(), height, own));
+  }
+  return tiles;
+}
+
 /// The rows of a tile: as many as fit, unless one less spares a line a last
 /// tile that is too small to fill the pipelines.
 static int64_t chooseRows(int64_t line, int64_t maxRows, int64_t vectors,
@@ -96,10 +130,15 @@ TilesAttr scheduleTiles(NestRequest request, ContractionOp product) {
   if (product.getGroup() > 1)
     maxRows = std::min(maxRows, (machine.vectorRegisters - 2) / vectors - 1);
   // Within a line, one pointer serves all rows. That is worth a few more tiles.
-  int64_t line = chooseLine(product, request.piece);
-  if (4 * evenPart(line, maxRows) < 3 * maxRows)
-    line = m;
-  int64_t rows = chooseRows(line, maxRows, vectors, machine);
+  Extents needed = extentsOfAnchor(request.kernel, request.piece)
+                       .perAxis(shapeOf(product))[1];
+  int64_t line = alignLine(
+      chooseLine(product, request.piece), needed,
+      [&](int64_t line) { return 4 * evenPart(line, maxRows) < 3 * maxRows; },
+      m);
+  bool endsEarly = needed.perAxis({m / line, line})[1].find(line);
+  int64_t rows = endsEarly ? std::min(line, maxRows)
+                           : chooseRows(line, maxRows, vectors, machine);
 
   int64_t run = std::gcd(k, evenRunOf(product.getLeft()));
   // The left operand is read an element at a time, which no shuffle helps.
@@ -109,7 +148,8 @@ TilesAttr scheduleTiles(NestRequest request, ContractionOp product) {
   int64_t depth = product.getGroup();
   if (run % depth != 0)
     run = k;
-  if (isPacked && product.getPitch() < lanes && k >= minStepsToShareVector)
+  if (isPacked && !product->hasAttr(extentsAttr) &&
+      product.getPitch() < lanes && k >= minStepsToShareVector)
     depth = std::gcd(lanes / product.getPitch(), run);
   int64_t chains = std::clamp<int64_t>(machine.latencySlots / (rows * vectors),
                                        1, divideCeilSigned(run, 4 * depth));
@@ -141,8 +181,12 @@ TilesAttr scheduleTiles(NestRequest request, ContractionOp product) {
   int64_t epilogue = vectors * elementwiseSlots(*product->getBlock());
   int64_t inlineRows = std::clamp<int64_t>(
       maxUnrolledEpilogue / std::max<int64_t>(epilogue, 1), 1, rows);
+  SmallVector<ShortTileAttr> shortTiles;
+  if (endsEarly)
+    shortTiles = chooseShortTiles(line, rows, vectors, terms, machine);
   return TilesAttr::get(product.getContext(), lanes, rows, columns, line, terms,
-                        depth, block, prefetch, blocksFirst, inlineRows);
+                        depth, block, prefetch, blocksFirst, inlineRows,
+                        shortTiles);
 }
 
 } // namespace gcomp

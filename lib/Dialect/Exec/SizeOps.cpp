@@ -37,6 +37,11 @@ bool BlockCopy::isWhole(int64_t axis) const {
          (starts.empty() || equals(starts[axis], 0));
 }
 
+bool isHint(Operation *op) {
+  auto mask = dyn_cast<MaskOp>(op);
+  return mask ? !mask.getFill() : isa<StopOp>(op);
+}
+
 Value stripMasks(Value value) {
   while (auto mask = value.getDefiningOp<MaskOp>())
     value = mask.getX();
@@ -48,6 +53,15 @@ LogicalResult MaskOp::verify() {
     return emitOpError("expects an axis of its operand");
   if (getFill() && getFill().getType() != getType().clone(ArrayRef<int64_t>()))
     return emitOpError("expects one element to fill with");
+  return success();
+}
+
+LogicalResult StopOp::verify() {
+  OpOperand *use =
+      getResult().hasOneUse() ? &*getResult().use_begin() : nullptr;
+  if (!use || !isa<ContractionOp>(use->getOwner()) ||
+      use->getOperandNumber() != 0 || getStride() < 1)
+    return emitOpError("expects to be the left operand of one product");
   return success();
 }
 

@@ -30,6 +30,35 @@ static bool covers(TermsAttr terms, int64_t count) {
          isWithin(terms.getChains(), terms.getRun());
 }
 
+/// Whether each of the extents of `op` has a count, for a part of `size`.
+static bool fitsExtents(KernelOp kernel, Operation *op, int64_t size) {
+  auto extents = op->getAttrOfType<ArrayAttr>(extentsAttr);
+  return !extents || llvm::all_of(extents, [&](Attribute entry) {
+    auto extent = dyn_cast<ExtentAttr>(entry);
+    if (!extent || !isWithin(extent.getInput() + 1, kernel.getNumOperands()))
+      return false;
+    Value count = kernel.getOperand(extent.getInput());
+    return countOf(count) == 1 && elementOf(count).isSignlessInteger(64) &&
+           divides(extent.getPeriod(), size) && extent.getScale() > 0 &&
+           isWithin(extent.getAdd() + 1, extent.getDivisor());
+  });
+}
+
+/// Whether every number of rows that may be left of a line finds a tile that
+/// ends within it.
+static bool endsLines(TilesAttr nest) {
+  int64_t rest = nest.getLine() % nest.getRows();
+  int64_t below = 0;
+  for (ShortTileAttr tile : nest.getShortTiles()) {
+    if (tile.getRows() <= below || tile.getRows() >= nest.getRows() ||
+        (below < rest && tile.getRows() > rest) ||
+        !covers(tile.getTerms(), nest.getTerms().getRun()))
+      return false;
+    below = tile.getRows();
+  }
+  return below >= rest || nest.getShortTiles().empty();
+}
+
 namespace {
 /// Each check gives the rule that a nest breaks, or nothing.
 struct NestChecker {
@@ -150,6 +179,10 @@ StringRef NestChecker::check(TilesAttr nest) {
       !covers(nest.getTerms(), product.getK() / nest.getDepth()) ||
       nest.getBlock() < 1)
     return "does not divide the product into lines and runs";
+  if (!endsLines(nest))
+    return "has short tiles that do not fit the ends of its lines";
+  if (product->hasAttr(extentsAttr) && nest.getDepth() > 1)
+    return "cannot end its sums after any step";
   if (product.getGroup() > 1) {
     auto isShort = [](Value x) { return elementOf(x).isSignlessInteger(16); };
     bool fits = product.getGroup() == 2 && nest.getDepth() == 2 &&
@@ -255,6 +288,13 @@ LogicalResult KernelOp::verifySchedule() {
       (getBand() > 0) == getRings().empty())
     return emitOpError(
         "must have a band and rings if, and only if, it is nested");
+  if (!fitsExtents(*this, *this, countOf(getResult())))
+    return emitOpError("expects extents that fit its result and its inputs");
+  for (Operation &op : getBody().front())
+    if (isa<ReduceOp, ContractionOp>(op) &&
+        !fitsExtents(*this, &op,
+                     shapeOf(op.getOperand(0))[isa<ReduceOp>(op) ? 1 : 2]))
+      return op.emitOpError("expects extents that fit its terms");
   SmallVector<Piece> pieces = getPieces();
   if (pieces.size() != schedule.getNests().size())
     return emitOpError("expects a nest for each piece of its result");

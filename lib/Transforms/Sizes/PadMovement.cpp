@@ -19,8 +19,9 @@ namespace gcomp {
 
 using Operands = MutableArrayRef<Padded>;
 
-static Value readBlock(Padding &b, Value data, ValueRange starts,
+static Value readBlock(Padding &b, const Padded &x, ValueRange starts,
                        ArrayRef<Size> sizes) {
+  Value data = b.maskAll(x, nullptr);
   SmallVector<Value> counts = b.valuesOf(sizes);
   if (b.failed())
     return data;
@@ -115,7 +116,11 @@ static Value padReshape(Padding &b, const Padded &x, ArrayRef<Size> sizes) {
   Value dense = x.data;
   if (!isDense(x.sizes))
     dense = exec::CompactOp::create(b, dense, b.valuesOf(x.sizes));
-  dense = b.reshape(b.fit(b.reshape(dense, -1), product(shape)), shape);
+  dense = b.reshape(dense, -1);
+  if (countOf(dense) != product(shape))
+    dense =
+        b.maskAll({b.fit(dense, product(shape)), {productOf(sizes)}}, nullptr);
+  dense = b.reshape(dense, shape);
   if (isDense(sizes) || b.failed())
     return dense;
   return exec::SpreadOp::create(b, dense, b.valuesOf(sizes));
@@ -209,7 +214,7 @@ static Value padDynamicSlice(Padding &b, Operands operands,
   if (std::optional<Shape> shape = findSafeBlock(data, block))
     return b.dynamicSlice(b.maskAll(data, nullptr), starts, *shape);
   failIfNegative(b, starts);
-  return readBlock(b, data.data, starts, block);
+  return readBlock(b, data, starts, block);
 }
 
 static Value padDynamicUpdate(Padding &b, Operands operands) {
@@ -259,7 +264,7 @@ static Value sliceAxis(Padding &b, const Padded &x, int64_t axis,
   Sizes block = x.sizes;
   starts[axis] = start;
   block[axis] = size;
-  return readBlock(b, x.data, b.valuesOf(starts), block);
+  return readBlock(b, x, b.valuesOf(starts), block);
 }
 
 static Value padSlice(Padding &b, SliceOp op, Padded x) {

@@ -163,7 +163,10 @@ void ModulePadder::padControlOp(Padding &b, Operation *op) {
   };
   auto convertOperands = [&](Padding &builder, Operation *user) {
     return llvm::map_to_vector(user->getOperands(), [&](Value operand) {
-      return lookupAs(builder, operand, convert(operand.getType()));
+      Value data = lookupAs(builder, operand, convert(operand.getType()));
+      if (!isa<ForOp, WhileOp>(op) || !isa<RankedTensorType>(data.getType()))
+        return data;
+      return builder.maskAll({data, sizesOf(operand)}, nullptr);
     });
   };
 

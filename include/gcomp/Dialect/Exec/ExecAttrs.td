@@ -65,6 +65,18 @@ def Exec_IndicesAttr : Exec_Record<"Indices", "indices",
   let parameters = (ins Exec_One:$run, Exec_One:$step);
 }
 
+def Exec_ExtentAttr
+    : Exec_Record<
+          "Extent", "extent",
+          "the positions that are below a run-time count, modulo `period`"> {
+  let description = [{
+    The count is `(size + add) / divisor * scale + offset`, where `size` is the
+    kernel's `input` of that number. Of several for one period, the largest holds.
+  }];
+  let parameters = (ins "int64_t":$period, "int64_t":$input, Exec_Zero:$add,
+      Exec_One:$divisor, Exec_One:$scale, Exec_Zero:$offset);
+}
+
 //===----------------------------------------------------------------------===//
 // Loop nests
 //
@@ -120,6 +132,12 @@ def Exec_RowsAttr : Exec_Record<"Rows", "rows",
   let parameters = (ins "int64_t":$count, Exec_List<"RowPassAttr">:$passes);
 }
 
+def Exec_ShortTileAttr
+    : Exec_Record<"ShortTile", "short",
+                  "a tile for the last `rows` that are needed of a line"> {
+  let parameters = (ins "int64_t":$rows, "TermsAttr":$terms);
+}
+
 def Exec_TilesAttr : Exec_Record<"Tiles", "tiles",
     "a product in register tiles of `rows` by `columns`"> {
   let description = [{
@@ -127,13 +145,13 @@ def Exec_TilesAttr : Exec_Record<"Tiles", "tiles",
     steps of k, which share a vector. A `block` of tiles, one below the other,
     uses a panel before the next does, and may `prefetch` that. The outermost
     loop is over the batch, or with `blocksFirst` over the blocks. For a tile of
-    more than `inlineRows`, the epilogue is a loop.
+    more than `inlineRows`, the epilogue is a loop. Where a line ends at a run-time
+    count, its last tile is the first of `shortTiles` that is tall enough.
   }];
   let parameters = (ins "int64_t":$lanes, "int64_t":$rows, "int64_t":$columns,
-                        "int64_t":$line, "TermsAttr":$terms, Exec_One:$depth,
-                        "int64_t":$block,
-                        Exec_False:$prefetch, Exec_False:$blocksFirst,
-                        Exec_One:$inlineRows);
+      "int64_t":$line, "TermsAttr":$terms, Exec_One:$depth, "int64_t":$block,
+      Exec_False:$prefetch, Exec_False:$blocksFirst, Exec_One:$inlineRows,
+      Exec_List<"ShortTileAttr">:$shortTiles);
 }
 
 def Exec_WalksAttr : Exec_Record<"Walks", "walks",

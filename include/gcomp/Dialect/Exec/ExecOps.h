@@ -43,6 +43,10 @@ constexpr llvm::StringLiteral windowsAttr = "exec.windows";
 constexpr llvm::StringLiteral termsAttr = "exec.terms";
 /// On a gather or scatter whose indices are known: their IndicesAttr.
 constexpr llvm::StringLiteral indicesAttr = "exec.indices";
+/// A list of ExtentAttr. On a kernel: no element outside them is needed. On a
+/// reduction in one: the terms outside them are neutral. On a product: its sums
+/// take just these steps of k.
+constexpr llvm::StringLiteral extentsAttr = "exec.extents";
 /// On an op: the buffer of each result, and on a `for` last that of its
 /// counter.
 constexpr llvm::StringLiteral buffersAttr = "exec.buffers";

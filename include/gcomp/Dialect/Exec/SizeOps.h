@@ -22,6 +22,10 @@ struct BlockCopy {
   mlir::ValueRange starts, counts;
 };
 
+/// Whether `op` gives its first operand as it is, and only tells of a count: a
+/// `stop`, or a mask without a fill.
+bool isHint(mlir::Operation *op);
+
 /// The tensor beneath any masks.
 mlir::Value stripMasks(mlir::Value value);
 

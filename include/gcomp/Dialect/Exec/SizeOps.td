@@ -41,6 +41,16 @@ def Exec_MaskOp
       [{ build($_builder, $_state, x.getType(), x, count, fill, axis); }]>];
 }
 
+def Exec_StopOp
+    : Exec_SizeOp<"stop", "Elementwise", [AllTypesMatch<["x", "result"]>]> {
+  let summary = "x, as the left operand of a `matmul` whose sums end early";
+  let description = [{
+    They take only the first `count * stride` steps of k. `limit-kernels` moves
+    that to the `matmul`, as its `exec.extents`.
+  }];
+  let arguments = (ins Graph_Tensor:$x, Exec_Count:$count, Graph_Int:$stride);
+}
+
 // ReadBlockOp::create(b, data, starts, counts, shape)
 def Exec_ReadBlockOp
     : Exec_SizeOp<"read_block", "Standalone", [SameVariadicOperandSize]> {
