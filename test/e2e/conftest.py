@@ -13,6 +13,12 @@ def pytest_addoption(parser):
         help="random graphs to try in place of the usual ones, such as 0:500",
     )
     parser.addoption(
+        "--sweep",
+        type=int,
+        metavar="SEED",
+        help="let sizes vary in all of ONNX's node tests, and not in a sample",
+    )
+    parser.addoption(
         "--ulp-stride",
         type=int,
         default=16_499,

@@ -1,5 +1,6 @@
 """The tests that ship in the `onnx` package, and how gcomp runs one."""
 
+import copy
 import re
 import warnings
 
@@ -18,7 +19,6 @@ NUMBER_TYPES = {*ELEMENT_TYPES, *NARROW_TYPES}
 
 # Tests whose stored results are the draws of NumPy's generator.
 RANDOM = re.compile("bernoulli|training_dropout(?!_zero_ratio)")
-SHAPED_BY_DATA = {"Compress", "ImageDecoder", "NonMaxSuppression", "NonZero", "Unique"}
 
 REDUCTIONS = "L1 L2 LogSum LogSumExp Max Mean Min Prod Sum SumSquare"
 # The inputs of each op that decide a shape or an axis. Only these are bound with
@@ -98,6 +98,7 @@ class Case:
         self.name = test.name.removeprefix("test_")
         self.model, self.graph = test.model, test.model.graph
         self.data = dict(zip(["input", "output"], test.data_sets[0]))
+        self.ranges = {}
 
     @property
     def inputs(self):
@@ -109,11 +110,11 @@ class Case:
         return all(value.type.tensor_type.elem_type in types for value in values)
 
     def is_in_scope(self):
-        """Whether the case has static shapes, tensors of numbers and standard ops."""
+        """Whether the case has tensors of numbers and standard ops, bar one."""
         if RANDOM.match(self.name):
             return False
         return self.has_signature(NUMBER_TYPES) and not any(
-            node.domain not in ("", "ai.onnx.ml") or node.op_type in SHAPED_BY_DATA
+            node.domain not in ("", "ai.onnx.ml") or node.op_type == "ImageDecoder"
             for node in self.graph.node
         )
 
@@ -122,18 +123,52 @@ class Case:
         is_proto = isinstance(value, onnx.TensorProto)
         return numpy_helper.to_array(value) if is_proto else np.asarray(value)
 
-    def run(self, folder):
-        """Gives the finished `gcomp run`, which saves its outputs in `folder`."""
-        flags = []
-        deciding = find_deciding_values(self.graph, set())
+    def with_ranges(self, random):
+        """A copy in which some axes of the inputs have a range around their size. An
+        axis of size 1 stays, since it may broadcast."""
+        case = copy.copy(self)
+        case.model = copy.deepcopy(self.model)
+        case.graph, case.ranges = case.model.graph, {}
+        deciding = find_deciding_values(case.graph, set())
+        inputs = [
+            (value, self.read("input", index).shape)
+            for index, value in enumerate(case.inputs)
+            if value.name not in deciding
+        ]
+        sizes = sorted({size for _, shape in inputs for size in shape} - {1})
+        chosen = random.permutation(sizes)[: random.integers(len(sizes) or 1) + 1]
+        shares_names = random.random() < 0.5
+        for index, (value, shape) in enumerate(inputs):
+            dims = value.type.tensor_type.shape.dim
+            del dims[:]
+            for axis, size in enumerate(shape):
+                name = f"size{size}" if shares_names else f"size{index}.{axis}"
+                if size not in chosen:
+                    dims.add(dim_value=size)
+                    continue
+                dims.add(dim_param=name)
+                lowest = min(size, random.choice([0, 1, 2, size]))
+                case.ranges[name] = lowest, size + random.choice([0, 1, 5])
+        return case
+
+    def run(self, folder, *flags, binds=True):
+        """Gives the finished `gcomp run`, which saves its outputs in `folder`. If it
+        `binds`, the inputs that decide a shape or an axis are constants."""
+        flags = list(flags)
+        deciding = find_deciding_values(self.graph, set()) if binds else set()
         for index, value in enumerate(self.inputs):
             if value.type.tensor_type.elem_type in NUMBER_TYPES:
                 path = folder / f"input{index}.npy"
                 array = as_stored(self.read("input", index))
                 np.save(path, array)
-                flags += ["--shape", f"{value.name}={','.join(map(str, array.shape))}"]
+                dims = value.type.tensor_type.shape.dim
+                if not any(dim.dim_param in self.ranges for dim in dims):
+                    shape = ",".join(map(str, array.shape))
+                    flags += ["--shape", f"{value.name}={shape}"]
                 flag = "--const" if value.name in deciding else "--input"
                 flags += [flag, f"{value.name}={path}"]
+        for name, (lowest, highest) in self.ranges.items():
+            flags += ["--dim", f"{name}={lowest}..{highest}"]
         model = folder / "model.onnx"
         onnx.save(self.model, model)
         return gcomp("run", model, *flags, "--save", folder, status=None)

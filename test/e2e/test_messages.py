@@ -11,30 +11,35 @@ from graphs import Graph
 from harness import GRAPHS, gcomp
 from onnx_graphs import parse, save
 
+BOUND = "--bound y=N"
 # The model, and the advice that its error gives.
 ADVICE = {
-    "the only input": ("(int64[2] x) => (y) { y = ConstantOfShape(x) }", []),
+    "the only input": ("(int64[2] x) => (y) { y = ConstantOfShape(x) }", [BOUND]),
     "the data beside a setting": (
         """(float[9] image, float scale) => (y) {
             top = ReduceMax(image)
             size = Cast <to = 7> (top)
             y = Expand(scale, size)
         }""",
-        ["--output size"],
+        [BOUND, "--output size"],
     ),
     "five settings": (
         """(float[9] x, int64[1] a, int64[1] b, int64[1] c, int64[1] d, int64[1] e) => (y) {
             size = Max(a, b, c, d, e)
             y = Tile(x, size)
         }""",
-        [" ".join(f"--const {name}=FILE.npy" for name in "abcde"), "--output size"],
+        [
+            BOUND,
+            " ".join(f"--const {name}=FILE.npy" for name in "abcde"),
+            "--output size",
+        ],
     ),
     "a setting that goes through a loop": (
         """(float[9] x, int64[1] a) => (y) <int64 n = {3}> {
             size = Loop(n, "", a) <body = b (i, go, s) => (go, t) { t = Add(s, s) }>
             y = Tile(x, size)
         }""",
-        ["--output size"],
+        [BOUND, "--output size"],
     ),
     "within a branch": (
         """(float[9] x, int64[1] a, bool c) => (y) {
@@ -43,7 +48,7 @@ ADVICE = {
                 then_branch = t () => (p) { size = Abs(a) p = Reshape(r, size) },
                 else_branch = e () => (q) { q = Neg(r) }>
         }""",
-        ["--const a=FILE.npy", "--output r"],
+        [BOUND, "--const a=FILE.npy", "--output r"],
     ),
     "an unknown op at the start": ("(float[9] x) => (y) { y = Fancy(x) }", []),
     "an unknown op later": (
@@ -62,7 +67,7 @@ def test_advice_compiles(tmp_path, case):
     assert advice == expected
     np.save(tmp_path / "FILE.npy", np.int64([9]))
     for flags in advice:
-        gcomp(*arguments, *shlex.split(flags), cwd=tmp_path)
+        gcomp(*arguments, *shlex.split(flags.replace("=N", "=9")), cwd=tmp_path)
 
 
 def inspect(*arguments):

@@ -164,13 +164,13 @@ def test_one_error_lists_every_unsupported_op(tmp_path):
         y = com.example.Fancy(d)
         unused = StringSplit(x)
     }
-    function F (x) => (y) { [distinct] y = Unique(x) }"""
+    function F (x) => (y) { [distinct] y = StringSplit(x) }"""
     path = save(parse(text), tmp_path)
     lines = refusal(path).splitlines()
     assert lines[0] == "model.onnx: error: the model uses 3 unsupported ops:"
     assert [line.split(":")[0] for line in lines[1:4]] == [
         "  ImageDecoder (2 nodes, the first 'noise')",
-        "  Unique (1 node, 'distinct')",
+        "  StringSplit (1 node, 'distinct')",
         "  com.example.Fancy (1 node, 'y')",
     ]
     assert "ImageDecoder" in json.dumps(
@@ -188,8 +188,9 @@ def test_a_shape_that_depends_on_data_names_its_cures(build, tmp_path):
     path = save(parse(text), tmp_path)
     assert refusal(path) == (
         "model.onnx: node 'view' (Reshape): error: the shape of its result depends on "
-        "data: 'sizes' is computed from the input 'size'; add --const size=FILE.npy, "
-        "or compile the part before 'view' with --output a --output sizes\n"
+        "data: 'sizes' is computed from the input 'size'; add --bound y=N, the most "
+        "that the size can be, or add --const size=FILE.npy, or compile the part before "
+        "'view' with --output a --output sizes\n"
     )
     np.save(tmp_path / "size.npy", i64(-3, 2))
     model = build(path, "--const", f"size={tmp_path}/size.npy")
@@ -205,7 +206,7 @@ WRONG_NODES = {
                   else_branch = e () => (v) { v = Softmax <axis = 2> (x) }>""": (
         "names axis 2, but there are 2 axes"
     ),
-    """y = If(c) <then_branch = u () => (u) { u = Unique(x) },
+    """y = If(c) <then_branch = u () => (u) { u = StringSplit(x) },
                   else_branch = e () => (x) {}>""": "1 unsupported op",
     "q = Cast <to = 17> (x) y = Add(q, q)": "computes with the element type float8e4m3fn",
     """y = If(c) <then_branch = q () => (u) { u = Cast <to = 22> (x) },
@@ -220,18 +221,19 @@ WRONG_NODES = {
     "y = Softmax <axis = 2> (x)": "names axis 2, but there are 2 axes",
     "y = Swish(x)": "reads it from opset 24 to 29, and the model has opset 21",
     "y = com.microsoft.nchwc.ReorderInput(x)": "compile the original model",
-    "y = NonZero(x)": "its length is computed from the input 'x'",
     "s = SplitToSequence(x) y = Relu(s)": "found the sequence (f32[1,3],f32[1,3])",
     "y = SplitToSequence(x)": "the output 'y' is the sequence",
     "y = Loop(n, c) <body = b (i, k) => (k, x) {}>": (
         "a scan output has a row for each trip, and the number of trips is computed "
-        "from the input 'n'"
+        "from the inputs 'n', 'c'"
     ),
     """y = Loop(n, c, x) <body = b (i, k, s) => (k, t) {
-        t = Concat <axis = 0> (s, s) }>""": "changes from f32[2,3] to f32[4,3]",
+        t = Concat <axis = 0> (s, s) }>""": "a carried value grows",
+    """y = Loop(n, c, x) <body = b (i, k, s) => (k, t) {
+        t = ReduceSum <keepdims = 0> (s) }>""": "changes from f32[2,3] to f32[]",
     """y = If(c) <then_branch = t () => (x) {},
-                  else_branch = e () => (v) { v = Transpose(x) }>""": (
-        "the branches give f32[2,3] and f32[3,2], and the condition is computed"
+                  else_branch = e () => (v) { v = Size(x) }>""": (
+        "the branches give f32[2,3] and i64[], and the condition is computed"
     ),
 }
 

@@ -1,8 +1,8 @@
-"""Tensors whose length a mask decides, between inputs and outputs of fixed shapes."""
+"""Tensors whose length a mask decides."""
 
 import numpy as np
 import pytest
-from harness import ERROR_ASSERT, ERROR_INDEX, OK, RunError, gcomp
+from harness import ERROR_INDEX, OK, RunError
 from onnx_graphs import f32, i64, parse, run_onnxruntime, save
 from onnx_suite import assert_matches
 
@@ -73,6 +73,9 @@ PROGRAMS = {
         d = ReduceProd(picked)
         e = ReduceL2(picked)
         z = Concat <axis = 0> (a, b, c, d, e)""",
+    "as an output": """shares = Softmax(picked)
+        twice = Concat <axis = 0> (picked, shares)
+        z = Slice(twice, second, rest)""",
 }
 
 
@@ -118,7 +121,7 @@ def test_lengths_broadcast_or_fail(build, tmp_path):
     assert model(f32(-1, 9, -2), f32(0, 3, 0, 4)) == [-11]
     assert model(f32(-1, 9, -2), f32(0, 0, 5, 0)) == [-15]
     assert model(f32(9, 9, -2), f32(1, 2, 3, 4)) == [-20]
-    with pytest.raises(RunError, match="lengths do not fit"):
+    with pytest.raises(RunError, match="expects shapes that broadcast"):
         model(f32(-1, 9, -2), f32(1, 2, 3, 0))
 
 
@@ -133,8 +136,8 @@ def test_joined_lengths_must_be_equal(build, tmp_path):
     x = f32([1], [2], [4])
     first, last, every = np.bool_([[1, 0, 0], [0, 0, 1], [1, 1, 1]])
     assert model(x, first, last) == [5]
-    assert model.status(x, first, every) == ERROR_ASSERT
-    assert model.status(x, every, last) == ERROR_ASSERT
+    assert model.status(x, first, every) != OK
+    assert model.status(x, every, last) != OK
 
 
 def test_an_index_cannot_reach_the_spare_row(build, tmp_path):
@@ -142,21 +145,3 @@ def test_an_index_cannot_reach_the_spare_row(build, tmp_path):
     model = build(save(program("float[3] x, int64[1] shift", nodes), tmp_path))
     statuses = [model.status(f32(1, -2, 3), i64(shift)) for shift in (-5, -4, 1, 2)]
     assert statuses == [ERROR_INDEX, OK, OK, ERROR_INDEX]
-
-
-@pytest.mark.parametrize(
-    ("nodes", "note"),
-    [
-        ("z = Neg(picked)", "the output 'z' needs a fixed shape"),
-        ("s = Softmax(picked) z = ReduceSum(s)", "(Softmax): note: this needs a fixed"),
-        ("s = Concat <axis = 0> (picked, picked) z = ReduceSum(s)", "(Concat): note"),
-        ("s = Reshape(found, rest) z = ReduceSum(s)", "(Reshape): note"),
-        ("z = Gather(picked, nought)", "(Gather): note"),
-        ("s = Slice(picked, second, four) z = ReduceSum(s)", "(Slice): note"),
-    ],
-)
-def test_other_uses_are_refused(nodes, note, tmp_path):
-    path = save(program("float[3,4] x", nodes), tmp_path)
-    message = gcomp(path, "-o", tmp_path / "z.o", status=1).stderr
-    assert "node 'found' (NonZero): error: the shape of its result depends" in message
-    assert note in message

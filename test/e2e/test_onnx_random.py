@@ -295,7 +295,7 @@ def test_run_takes_a_seed(tmp_path, stored):
         ("y = RandomNormalLike<dtype=7>(x)", "a floating-point type in 'dtype'"),
         ("y = RandomUniformLike<low=2.0>(x)", "a finite range from 'low'"),
         ("y = Multinomial(x)", "log-probabilities of rank 2"),
-        ("s = Bernoulli<dtype=7>(x) y = Reshape(x, s)", "is drawn at random"),
+        ("s = Bernoulli<dtype=7>(x) y = ReduceSum(x, s)", "is drawn at random"),
     ],
 )
 def test_errors(tmp_path, nodes, message):

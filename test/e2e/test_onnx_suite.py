@@ -1,12 +1,13 @@
 """ONNX's own tests: each one in scope passes, and each other passes or is refused."""
 
 import re
+import zlib
 
 import numpy as np
 import pytest
 from onnx import TensorProto, helper
 from onnx_graphs import parse, run_onnxruntime, run_reference
-from onnx_suite import as_stored, assert_matches, list_cases
+from onnx_suite import as_stored, assert_matches, find_deciding_values, list_cases
 
 CASES = list_cases()
 
@@ -59,7 +60,7 @@ SOUND = [case for case in CASES if case not in MISTAKEN]
 
 def test_the_number_that_must_pass():
     assert (len(CASES), len(MISTAKEN)) == (2228, 31)
-    assert sum(case.is_in_scope() for case in SOUND) == 2078
+    assert sum(case.is_in_scope() for case in SOUND) == 2105
 
 
 @pytest.mark.parametrize("case", SOUND, ids=lambda case: case.name)
@@ -81,3 +82,46 @@ def test_mistaken_case(case, tmp_path):
         assert_matches(as_stored(witnessed), case.read("output", 0))
     assert case.run(tmp_path).returncode == 0
     assert_matches(case.load_output(tmp_path, 0), witnessed)
+
+
+IN_SCOPE = [case for case in SOUND if case.is_in_scope()]
+DECIDED = [
+    case
+    for case in IN_SCOPE
+    if find_deciding_values(case.graph, set()) & {value.name for value in case.inputs}
+]
+# One in this many cases is tried with sizes that vary, unless --sweep is given.
+SAMPLE_STRIDE = 24
+LIMITS = re.compile(r"needs axis \d+ of .* to be fixed|depends on data|a known scale")
+
+
+def pytest_generate_tests(metafunc):
+    sweeps = metafunc.config.getoption("sweep") is not None
+    for name, cases in [("ranged", IN_SCOPE), ("decided", DECIDED)]:
+        if name in metafunc.fixturenames:
+            chosen = cases if sweeps else cases[::SAMPLE_STRIDE]
+            metafunc.parametrize(name, chosen, ids=lambda case: case.name)
+
+
+def check_right_or_refused(case, result, folder):
+    """A refusal counts as skipped, so that the summary tells how many compile."""
+    if result.returncode == 1 and (limit := LIMITS.search(result.stderr)):
+        pytest.skip(limit.group())
+    assert result.returncode == 0, f"{case.ranges}: {result.stderr}"
+    case.check_outputs(folder)
+
+
+def test_with_ranges(ranged, request, tmp_path):
+    seed = request.config.getoption("sweep") or 0
+    random = np.random.default_rng([seed, zlib.crc32(ranged.name.encode())])
+    case = ranged.with_ranges(random)
+    if not case.ranges:
+        pytest.skip("no axis can vary")
+    check_right_or_refused(case, case.run(tmp_path), tmp_path)
+
+
+def test_with_sizes_from_data(decided, tmp_path):
+    shapes = (decided.read("output", i).shape for i in range(len(decided.graph.output)))
+    bound = max(size for shape in shapes for size in (1, *shape)) + 3
+    result = decided.run(tmp_path, "--bound", str(bound), binds=False)
+    check_right_or_refused(decided, result, tmp_path)

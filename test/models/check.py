@@ -1,5 +1,6 @@
 """Compiles real networks, as both of PyTorch's exporters write them, and compares
-the results with PyTorch's; likewise for classical models: ./dev models [NAME...]
+the results with PyTorch's; likewise for classical models, and for models whose sizes
+vary: ./dev models [NAME...]
 """
 
 import argparse
@@ -15,6 +16,7 @@ from typing import Any
 import classical
 import numpy as np
 import torch
+import varying
 from networks import PRETRAINED, SEEDED, Network
 
 HERE = Path(__file__).resolve().parent
@@ -97,7 +99,7 @@ def measure_error(folder: Path, flags: list[str]) -> float:
 
 def main() -> int:
     parser = argparse.ArgumentParser(prog="./dev models", description=__doc__)
-    known = [*NETWORKS, *classical.RECIPES]
+    known = [*NETWORKS, *varying.RECIPES, *classical.RECIPES]
     parser.add_argument("names", nargs="*", help=f"default: {' '.join(known)}")
     parser.add_argument("--exporter", choices=EXPORTERS, help="default: both")
     parser.add_argument("--flags", default="", help="for gcomp: --flags=-O0")
@@ -113,6 +115,9 @@ def main() -> int:
             try:
                 if name in NETWORKS:
                     error = measure_error(find_export(name, exporter), flags)
+                    passed, detail = error <= TOLERANCE, f"error {error:.1e}"
+                elif name in varying.RECIPES:
+                    error = varying.check(name, GCOMP, flags)
                     passed, detail = error <= TOLERANCE, f"error {error:.1e}"
                 else:
                     passed, detail = classical.check(name, GCOMP, flags)

@@ -2,6 +2,7 @@
 
 #include "Advice.h"
 
+#include "NodeBuilder.h"
 #include "RandomState.h"
 #include "gcomp/Dialect/Graph/ControlOps.h"
 #include "gcomp/Support/Suggest.h"
@@ -47,6 +48,8 @@ struct Sources {
 
   /// Arguments of `main`, in order.
   SmallVector<BlockArgument> inputs;
+  /// The name of one size that varies, if there is any.
+  std::string size;
   bool hasLoop = false, hasDraw = false;
 };
 } // namespace
@@ -60,6 +63,10 @@ Sources::Sources(Value value) {
         hasDraw |= isRandomRange(inner);
         hasLoop |= isa<ForOp, WhileOp>(inner);
         reached.insert_range(inner->getOperands());
+        for (SizesAttr list : getVaryingAttributes(inner))
+          for (const Size &entry : list.getSizes())
+            if (!entry.isFixed())
+              size = entry.getNames().front().getName();
       });
       continue;
     }
@@ -77,12 +84,13 @@ Sources::Sources(Value value) {
 /// Whether `inputs` are settings, rather than the data that the model is for.
 /// That is taken to be its largest input.
 static bool areSettings(ArrayRef<BlockArgument> inputs) {
-  return llvm::any_of(
-      inputs.front().getOwner()->getArguments(), [&](Value data) {
-        return llvm::all_of(inputs, [&](Value input) {
-          return input != data && countOf(input) <= countOf(data);
-        });
-      });
+  return llvm::any_of(inputs.front().getOwner()->getArguments(),
+                      [&](Value data) {
+                        return llvm::all_of(inputs, [&](Value input) {
+                          return input != data && totalOf(input).highest() <=
+                                                      totalOf(data).highest();
+                        });
+                      });
 }
 
 static std::string getName(BlockArgument input) {
@@ -95,6 +103,8 @@ static std::string describeCause(const Sources &sources) {
   if (sources.hasDraw)
     return "is drawn at random";
   size_t count = sources.inputs.size();
+  if (count == 0 && !sources.size.empty())
+    return "is computed from the size '" + sources.size + "', which varies";
   if (count == 0)
     return "comes from a loop, or from ops that fail or are too large to run "
            "at compile time";
@@ -109,12 +119,15 @@ std::string describeSources(Value value) {
   return describeCause(Sources(value));
 }
 
-std::string explainUnknown(Value value, const Graph &graph, const Node &node) {
+std::string explainUnknown(Value value, const Graph &graph, const Node &node,
+                           StringRef firstCure) {
   Sources sources(value);
   SmallVector<std::string> cures;
+  if (!firstCure.empty())
+    cures.push_back(firstCure.str());
   // The importer runs no loops, so constants would not get through one.
   if (!sources.inputs.empty() && !sources.hasDraw && !sources.hasLoop &&
-      areSettings(sources.inputs)) {
+      sources.size.empty() && areSettings(sources.inputs)) {
     cures.push_back("add");
     for (BlockArgument input : sources.inputs)
       cures.back() += " " + formatFlag("--const", getName(input) + "=FILE.npy");

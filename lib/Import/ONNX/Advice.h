@@ -20,7 +20,7 @@ std::string describeSources(mlir::Value value);
 /// Why `value` is not known when compiling, and any cures. `node` is the node
 /// of the main `graph` that needs it, itself or within.
 std::string explainUnknown(mlir::Value value, const Graph &graph,
-                           const Node &node);
+                           const Node &node, llvm::StringRef firstCure);
 
 } // namespace gcomp::onnx
 

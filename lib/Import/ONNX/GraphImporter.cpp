@@ -8,7 +8,6 @@
 #include "GraphImporter.h"
 
 #include "Advice.h"
-#include "Bounded/Bounded.h"
 #include "NarrowTypes.h"
 #include "OpTable.h"
 #include "Weights.h"
@@ -16,6 +15,7 @@
 #include "gcomp/Support/Locations.h"
 #include "gcomp/Support/Suggest.h"
 
+#include "llvm/ADT/ScopeExit.h"
 #include "llvm/ADT/SetVector.h"
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/SaveAndRestore.h"
@@ -47,8 +47,10 @@ const Attribute *Scope::resolve(const Attribute &attribute) const {
 }
 
 GraphImporter::GraphImporter(const Model &model, const Survey &survey,
-                             FileLineColLoc file, WeightFiles &files)
-    : model(model), survey(survey), file(file), files(files),
+                             const ImportOptions &options, FileLineColLoc file,
+                             WeightFiles &files)
+    : mayTrain(options.training), model(model), survey(survey), file(file),
+      files(files), names(options),
       handler(file.getContext()->getDiagEngine().registerHandler(
           [this](Diagnostic &diagnostic) {
             if (!firstError)
@@ -83,8 +85,8 @@ llvm::Expected<HostTensor> GraphImporter::load(const StoredTensor &tensor) {
 
 Block *GraphImporter::createScratchBlock() { return &scratch.emplaceBlock(); }
 
-std::string GraphImporter::explainUnknown(Value value) {
-  return onnx::explainUnknown(value, model.graph, *outermostNode);
+std::string GraphImporter::explainUnknown(Value value, StringRef cure) {
+  return onnx::explainUnknown(value, model.graph, *outermostNode, cure);
 }
 
 static void checkAgainstEntry(NodeBuilder &n, const OpEntry &entry) {
@@ -105,7 +107,13 @@ static void checkAgainstEntry(NodeBuilder &n, const OpEntry &entry) {
 }
 
 static void convert(NodeBuilder &n, const OpEntry &entry) {
-  if (!convertIfBounded(n, entry) && !convertIfNarrow(n, entry))
+  auto isEntry = [&](const OpEntry &other) { return &other == &entry; };
+  if (llvm::any_of(getQuantizationOps(), isEntry) ||
+      llvm::any_of(getBlockFormatOps(), isEntry))
+    for (Value operand : n.getOperands())
+      if (operand && isTensor(unwrapNarrow(operand).getType()))
+        n.fixedShape(unwrapNarrow(operand));
+  if (!n.failed() && !convertIfNarrow(n, entry))
     entry.convert(n);
 }
 
@@ -175,6 +183,7 @@ LogicalResult GraphImporter::importNode(const OpBuilder &builder,
     n.fail("is not supported: " + explainUnsupportedOp(node.op, scope.opset));
   }
 
+  n.settleResults();
   ArrayRef<Value> results = n.getResults();
   for (auto [i, name] : llvm::enumerate(node.outputs)) {
     if (!n.wants(i))
@@ -234,6 +243,8 @@ std::optional<Values> GraphImporter::importGraph(ImplicitLocOpBuilder &builder,
   }
   LivePart live(graph, roots);
   scope.live = &live;
+  names.openBlocks.push_back(builder.getInsertionBlock());
+  llvm::scope_exit close([&] { names.openBlocks.pop_back(); });
   if (failed(budget.spend(1, builder.getLoc())) ||
       failed(defineInitializers(builder, graph, scope)))
     return std::nullopt;
@@ -281,10 +292,6 @@ GraphImporter::importBody(NodeBuilder &n, const Graph &body,
   std::optional<Values> results =
       importGraph(n, body, std::move(scope), chooseOutputs(body, wanted));
   for (Value result : results.value_or(Values())) {
-    if (isBounded(result)) {
-      reportBounded(*this, result, n.getLoc(), "an output of this subgraph");
-      return std::nullopt;
-    }
     if (result && labels.findStrings(result)) {
       n.emitError("has a subgraph that gives strings, which is not supported");
       return std::nullopt;

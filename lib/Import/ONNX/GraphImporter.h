@@ -6,6 +6,8 @@
 #include "Budget.h"
 #include "Labels.h"
 #include "NodeBuilder.h"
+#include "Sizes/SizeAnalysis.h"
+#include "Sizes/SizeNames.h"
 #include "Survey.h"
 #include "gcomp/Dialect/Graph/Evaluator.h"
 #include "gcomp/Support/Files.h"
@@ -36,7 +38,8 @@ struct Scope {
 class GraphImporter {
 public:
   GraphImporter(const Model &model, const Survey &survey,
-                mlir::FileLineColLoc file, WeightFiles &files);
+                const ImportOptions &options, mlir::FileLineColLoc file,
+                WeightFiles &files);
   GraphImporter(const GraphImporter &) = delete;
   GraphImporter &operator=(const GraphImporter &) = delete;
   ~GraphImporter();
@@ -70,17 +73,21 @@ public:
   Budget &getBudget() { return budget; }
 
   Labels &getLabels() { return labels; }
+  SizeAnalysis &getAnalysis() { return analysis; }
+  SizeNames &getNames() { return names; }
+  const Node &getOutermostNode() const { return *outermostNode; }
   const Model &getModel() const { return model; }
   mlir::Location locate(const Node &node) const;
   llvm::Expected<graph::HostTensor> load(const StoredTensor &tensor);
   std::optional<graph::HostTensor> evaluate(mlir::Value value) {
     return evaluator.evaluate(value);
   }
-  /// Why evaluate() gives nothing, and what the user can do about it.
-  std::string explainUnknown(mlir::Value value);
+  /// Why evaluate() gives nothing, and what the user can do about it,
+  /// beginning with any `cure`.
+  std::string explainUnknown(mlir::Value value, llvm::StringRef cure = "");
 
   /// See ImportOptions::training.
-  bool mayTrain = false;
+  const bool mayTrain;
 
 private:
   mlir::LogicalResult defineInitializers(mlir::ImplicitLocOpBuilder &builder,
@@ -95,6 +102,8 @@ private:
   WeightFiles &files;
   mlir::Region scratch;
   graph::Evaluator evaluator;
+  SizeAnalysis analysis{evaluator};
+  SizeNames names;
   std::optional<mlir::Diagnostic> firstError;
   bool misfit = false;
   std::vector<std::pair<mlir::Operation *, mlir::Diagnostic>> warnings;

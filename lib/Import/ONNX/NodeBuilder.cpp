@@ -74,26 +74,9 @@ bool NodeBuilder::expectRank(Value x, const Twine &what, int64_t lowest,
                    what + " of rank " + ranks + ", found " + describe(x));
 }
 
-bool NodeBuilder::expectShape(Value x, const Twine &what, Ints shape) {
-  return expectFit(shapeOf(x) == shape, what + " of shape " +
-                                            formatShape(shape) + ", found " +
-                                            describe(x));
-}
-
 bool NodeBuilder::expectFloats(Value x) {
   return expect(isFloat(elementOf(x)),
                 "floating-point numbers, found " + describe(x));
-}
-
-bool NodeBuilder::expectList(Ints values, const Twine &what, int64_t count,
-                             int64_t lowest) {
-  auto fits = [&](int64_t v) { return v >= lowest && v <= maxElements; };
-  return expect(std::ssize(values) == count, Twine(count) + " entries in '" +
-                                                 what + "', found " +
-                                                 formatShape(values)) &&
-         expect(llvm::all_of(values, fits),
-                "'" + what + "' from " + Twine(lowest) + " to " +
-                    Twine(maxElements) + ", found " + formatShape(values));
 }
 
 int64_t NodeBuilder::checkAxis(int64_t axis, int64_t rank) {
@@ -151,7 +134,7 @@ Values NodeBuilder::inputs(size_t first) {
 
 Value NodeBuilder::scalarInput(size_t i) {
   Value value = input(i);
-  expect(countOf(value) == 1,
+  expect(totalOf(value).mayEqual(1),
          "one element in " + describeInput(i) + ", found " + describe(value));
   return reshape(value, {});
 }
@@ -207,7 +190,7 @@ void NodeBuilder::failAsUnknown(Value value, const Twine &what) {
 
 std::optional<HostTensor> NodeBuilder::knownInput(size_t i) {
   Value value = input(i);
-  if (!expect(countOf(value) <= maxListSize,
+  if (!expect(fixedCount(value) <= maxListSize,
               "at most " + Twine(maxListSize) + " elements in " +
                   describeInput(i) + ", found " + describe(value)))
     return std::nullopt;

@@ -17,6 +17,14 @@ using Values = llvm::SmallVector<mlir::Value>;
 /// such as the sizes of a Split. It bounds what a hostile file can allocate.
 constexpr int64_t maxListSize = int64_t{1} << 22;
 
+inline graph::Size sizeOf(mlir::Value x, int64_t axis) {
+  return graph::sizesOf(x)[graph::resolveAxis(axis, graph::rankOf(x))];
+}
+/// The number of elements.
+inline graph::Size totalOf(mlir::Value x) {
+  return graph::productOf(graph::sizesOf(x));
+}
+
 /// A GraphBuilder that also gives a node's inputs and attributes, and takes its
 /// outputs.
 ///
@@ -26,6 +34,8 @@ constexpr int64_t maxListSize = int64_t{1} << 22;
 /// a list is indexed.
 class NodeBuilder : public graph::GraphBuilder {
 public:
+  using Size = graph::Size;
+  using SizeList = graph::SizeList;
   using StringRef = llvm::StringRef;
   using Twine = llvm::Twine;
 
@@ -56,10 +66,15 @@ public:
   bool expectRank(Value x, const Twine &what, int64_t rank) {
     return expectRank(x, what, rank, rank);
   }
-  bool expectShape(Value x, const Twine &what, Ints shape);
+  /// Sizes that may fit are accepted, and checked at run time, here and below.
+  bool expectShape(Value x, const Twine &what, const SizeList &shape);
+  bool expectEqual(const SizeList &a, const SizeList &b, const Twine &what);
+  bool expectAtMost(const Size &a, const Size &b, const Twine &what);
+  /// Gives `GCOMP_ERROR_SIZE` at run time unless the scalar `holds`.
+  void checkSizes(Value holds, const Twine &what);
   bool expectFloats(Value x);
   /// That there are `count` values, from `lowest` to the size limit.
-  bool expectList(Ints values, const Twine &what, int64_t count,
+  bool expectList(const SizeList &values, const Twine &what, int64_t count,
                   int64_t lowest);
   /// `axis` counted from the front, which must be one of `rank` axes.
   int64_t checkAxis(int64_t axis, int64_t rank);
@@ -68,6 +83,7 @@ public:
 
   // Inputs and outputs.
 
+  std::string describeInput(size_t i) const;
   size_t inputCount() const { return operands.size(); }
   bool has(size_t i) const { return i < operands.size() && operands[i]; }
   /// An input that must be present, and a tensor.
@@ -95,6 +111,8 @@ public:
   /// Sets the outputs; those that are not wanted may be null or left off.
   void yield(llvm::ArrayRef<Value> values);
   llvm::ArrayRef<Value> getResults() const { return results; }
+  /// Finishes the outputs: shape arithmetic is folded, and --bound applies.
+  void settleResults();
 
   // Values that are needed at compile time.
 
@@ -111,6 +129,34 @@ public:
   std::optional<graph::Shape> knownIntsOrAttr(size_t i, StringRef name);
   /// Reports that `what`, which is `value`, is only known at run time.
   void failAsUnknown(Value value, const Twine &what);
+
+  // Sizes. In messages, `what` stands for the value that decides one.
+
+  /// The size of an axis that the op cannot let vary; an error if it does.
+  int64_t fixedSize(Value x, int64_t axis);
+  /// The same for the axes from `first` on, and for all elements.
+  graph::Shape fixedShape(Value x, int64_t first = 0);
+  int64_t fixedCount(Value x) { return graph::product(fixedShape(x)); }
+  /// `size` as a scalar.
+  Value number(const Size &size, mlir::Type element);
+  /// The scalar at a row-major position.
+  Value elementAt(Value list, int64_t position);
+  /// An element of `x`, if it follows from constants and sizes.
+  std::optional<Size> findSize(Value x, int64_t position = 0);
+  /// The one element of `count`, or 0 if it is negative. If it follows from
+  /// data it gets a name, and needs a `bound`, one that can be found, or a
+  /// flag.
+  Size toSize(Value count, const Twine &what,
+              std::optional<int64_t> bound = {});
+  /// The same for an input of integers. Only known ones may be negative.
+  graph::Sizes sizesInput(size_t i, std::optional<int64_t> bound = {});
+  Size sizeInput(size_t i, std::optional<int64_t> bound = {});
+  /// A name for the `i64[]` count. Counts of one `mask` share theirs.
+  Size nameSize(Value count, int64_t lowest, int64_t highest, Value mask = {});
+  /// Fails if a loop is looking for fixed shapes; see SizeNames::keepsFixed.
+  bool mayVary(Value cause, const Twine &what);
+  /// What --bound allows for a size that has no bound of its own.
+  int64_t askForBound(Value cause, const Twine &what);
 
   // Attributes. One without a fallback is required.
 
@@ -137,7 +183,6 @@ public:
 private:
   const Attribute *getAttrOfKind(StringRef name, Attribute::Kind kind,
                                  StringRef expected, bool required);
-  std::string describeInput(size_t i) const;
 
   GraphImporter &importer;
   const Scope &scope;

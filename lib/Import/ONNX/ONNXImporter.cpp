@@ -2,7 +2,6 @@
 
 #include "gcomp/Import/ONNX/ONNXImporter.h"
 
-#include "Bounded/Bounded.h"
 #include "GraphImporter.h"
 #include "NarrowTypes.h"
 #include "RandomState.h"
@@ -73,6 +72,24 @@ void ONNXImporter::countContents(const Graph &graph,
   }
 }
 
+/// Exporters name some dimensions by a formula, as `past_length + 1`. Nothing
+/// unless `dim` is one, of names for which `resolve` has a size.
+static std::optional<Size>
+parseFormula(StringRef dim,
+             function_ref<std::optional<Size>(StringRef)> resolve) {
+  bool hasNames = false;
+  std::optional<Size> size = llvm::expectedToOptional(parseSize(
+      dim,
+      [&](StringRef name, const std::optional<Size> &) -> llvm::Expected<Size> {
+        hasNames = true;
+        if (std::optional<Size> found =
+                name == dim ? std::nullopt : resolve(name))
+          return *found;
+        return makeError("not a dimension");
+      }));
+  return hasNames ? size : std::nullopt;
+}
+
 ModelSummary ONNXImporter::summarize() {
   const Graph &graph = model.graph;
   ModelSummary summary;
@@ -94,6 +111,14 @@ ModelSummary ONNXImporter::summarize() {
     summary.values.insert(node.outputs.begin(), node.outputs.end());
   summary.values.erase("");
   summary.dims.erase("");
+  auto findDim = [&](StringRef name) {
+    return summary.dims.contains(name.str()) ? std::optional<Size>(1)
+                                             : std::nullopt;
+  };
+  for (ModelSummary::Tensor &input : summary.inputs)
+    if (input.shape)
+      for (ModelSummary::Dim &dim : *input.shape)
+        dim.needsNoFlag = parseFormula(dim.name, findDim).has_value();
 
   countContents(graph, summary);
   for (const auto &function : model.functions)
@@ -124,10 +149,19 @@ static std::optional<Sizes> resolveShape(const ValueInfo &input,
   if (!input.shape)
     return std::nullopt;
   Sizes shape;
+  auto findDim = [&](StringRef name) {
+    auto found = options.dims.find(name.str());
+    return found == options.dims.end() ? std::nullopt
+                                       : std::optional(found->second);
+  };
   for (const ModelSummary::Dim &dim : *input.shape) {
-    if (dim.size < 0 && !options.dims.contains(dim.name))
+    std::optional<Size> size =
+        dim.size < 0 ? findDim(dim.name) : Size(dim.size);
+    if (!size)
+      size = parseFormula(dim.name, findDim);
+    if (!size)
       return std::nullopt;
-    shape.push_back(dim.size < 0 ? options.dims.at(dim.name) : Size(dim.size));
+    shape.push_back(*size);
   }
   return shape;
 }
@@ -138,9 +172,6 @@ FailureOr<Type> ONNXImporter::getInputType(const ValueInfo &input,
                                            bool needed) const {
   Type element = getElement(input.dataType);
   std::optional<Sizes> shape = resolveShape(input, options);
-  if (shape && isVarying(*shape))
-    return emitError(file) << "the input '" << input.name
-                           << "' needs a fixed size";
   if (element && shape && isValidShape(boundsOf(*shape)))
     return Type(getTensorType(*shape, element));
   if (!needed)
@@ -210,8 +241,7 @@ LogicalResult ONNXImporter::buildMain(func::FuncOp main,
       failed(defineInputs(main, builder, options, scope)))
     return failure();
 
-  GraphImporter importer(model, survey, file, files);
-  importer.mayTrain = options.training;
+  GraphImporter importer(model, survey, options, file, files);
   builder.setListener(&importer.getBudget());
   std::optional<Values> results =
       importer.importGraph(builder, model.graph, std::move(scope), roots);
@@ -219,10 +249,6 @@ LogicalResult ONNXImporter::buildMain(func::FuncOp main,
     return failure();
   SmallVector<DictionaryAttr> names;
   for (auto [name, result] : llvm::zip_equal(roots, *results)) {
-    if (isBounded(result)) {
-      reportBounded(importer, result, file, "the output '" + name + "'");
-      return failure();
-    }
     result = unwrapNarrow(result);
     if (!isTensor(result.getType()))
       return emitError(file)

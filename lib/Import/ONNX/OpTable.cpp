@@ -15,16 +15,17 @@ static const std::map<StringRef, const OpEntry *> &getOps() {
   static const auto ops = [] {
     std::map<StringRef, const OpEntry *> byName;
     for (OpFamily family :
-         {getActivationOps(),  getAttentionOps(),     getBlockFormatOps(),
-          getControlFlowOps(), getConvolutionOps(),   getElementwiseOps(),
-          getFeatureOps(),     getFusedOps(),         getGeneratorOps(),
-          getIndexingOps(),    getLinearAlgebraOps(), getLinearModelOps(),
-          getLossOps(),        getNormalizationOps(), getPackingOps(),
-          getPoolingOps(),     getQuantizationOps(),  getRandomOps(),
-          getRecurrentOps(),   getReductionOps(),     getResizeOps(),
-          getSamplingOps(),    getSequenceOps(),      getShapeOps(),
-          getSignalOps(),      getSlicingOps(),       getStateSpaceOps(),
-          getTextOps(),        getTreeOps()})
+         {getActivationOps(), getAttentionOps(),     getBlockFormatOps(),
+          getBranchOps(),     getConvolutionOps(),   getElementwiseOps(),
+          getFeatureOps(),    getFusedOps(),         getGeneratorOps(),
+          getIndexingOps(),   getLinearAlgebraOps(), getLinearModelOps(),
+          getLoopOps(),       getLossOps(),          getNormalizationOps(),
+          getPackingOps(),    getPoolingOps(),       getQuantizationOps(),
+          getRandomOps(),     getRecurrentOps(),     getReductionOps(),
+          getResizeOps(),     getSamplingOps(),      getSelectionOps(),
+          getSequenceOps(),   getShapeOps(),         getSignalOps(),
+          getSlicingOps(),    getStateSpaceOps(),    getTextOps(),
+          getTreeOps()})
       for (const OpEntry &entry : family)
         byName[entry.name] = &entry;
     return byName;
@@ -58,8 +59,7 @@ std::string explainUnsupportedOp(StringRef op, int64_t opset) {
     return "it is outside the default domain, and the model has no function "
            "for it";
   return llvm::StringSwitch<const char *>(op)
-      .Cases({"NonMaxSuppression", "Unique", "ImageDecoder"},
-             "the shape of its result depends on data")
+      .Case("ImageDecoder", "it decodes images")
       .Cases(
           {"RegexFullMatch", "StringConcat", "StringNormalizer", "StringSplit"},
           "it works on strings")

@@ -26,13 +26,17 @@ struct OpEntry {
   llvm::StringRef note = "";
 };
 
+/// The note of an op whose operands can give its result any size.
+constexpr llvm::StringLiteral computed =
+    "Sizes from data need a [bound](#bounds).";
+
 using OpFamily = llvm::ArrayRef<OpEntry>;
 
 // One for each file in Ops/.
 OpFamily getActivationOps();
 OpFamily getAttentionOps();
 OpFamily getBlockFormatOps();
-OpFamily getControlFlowOps();
+OpFamily getBranchOps();
 OpFamily getConvolutionOps();
 OpFamily getElementwiseOps();
 OpFamily getFeatureOps();
@@ -41,6 +45,7 @@ OpFamily getGeneratorOps();
 OpFamily getIndexingOps();
 OpFamily getLinearAlgebraOps();
 OpFamily getLinearModelOps();
+OpFamily getLoopOps();
 OpFamily getLossOps();
 OpFamily getNormalizationOps();
 OpFamily getPackingOps();
@@ -51,6 +56,7 @@ OpFamily getRecurrentOps();
 OpFamily getReductionOps();
 OpFamily getResizeOps();
 OpFamily getSamplingOps();
+OpFamily getSelectionOps();
 OpFamily getSequenceOps();
 OpFamily getShapeOps();
 OpFamily getSignalOps();

@@ -12,20 +12,21 @@ using namespace gcomp::graph;
 
 namespace gcomp::onnx {
 
-constexpr StringLiteral countAttr = "count";
+/// Marks a stand-in, whose operand is the number of its positions.
+constexpr StringLiteral drawAttr = "draw";
 
 static Type getWordType(Builder &b) { return b.getIntegerType(64, false); }
 
-RandomRange reserveRandomRange(GraphBuilder &b, int64_t count) {
+RandomRange reserveRandomRange(GraphBuilder &b, const Size &count) {
   Type word = RankedTensorType::get({}, getWordType(b));
-  auto op = UnrealizedConversionCastOp::create(b, TypeRange{word, word},
-                                               ValueRange());
-  op->setDiscardableAttr(countAttr, b.getI64IntegerAttr(count));
+  auto op = UnrealizedConversionCastOp::create(
+      b, TypeRange{word, word}, b.cast(b.index(count), getWordType(b)));
+  op->setDiscardableAttr(drawAttr, b.getUnitAttr());
   return {op.getResult(0), op.getResult(1)};
 }
 
 bool isRandomRange(Operation *op) {
-  return isa<UnrealizedConversionCastOp>(op) && op->hasAttr(countAttr);
+  return isa<UnrealizedConversionCastOp>(op) && op->hasAttr(drawAttr);
 }
 
 static bool draws(Operation *op) {
@@ -68,8 +69,7 @@ static Value threadBlock(Block &block, RandomRange unused) {
   for (Operation &op : llvm::make_early_inc_range(block)) {
     if (isRandomRange(&op)) {
       op.replaceAllUsesWith(ValueRange{unused.seed, unused.first});
-      unused.first = GraphBuilder(&op).add(
-          unused.first, op.getAttrOfType<IntegerAttr>(countAttr).getInt());
+      unused.first = GraphBuilder(&op).add(unused.first, op.getOperand(0));
       op.erase();
     } else if (op.getNumRegions() > 0 && draws(&op)) {
       unused.first = threadBodies(&op, unused);

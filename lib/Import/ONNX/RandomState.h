@@ -19,7 +19,8 @@ struct RandomRange {
 
 /// Stand-ins for the seed and the first of `count` unused positions. Which
 /// draws are live, and in which loops, is known only after the import.
-RandomRange reserveRandomRange(graph::GraphBuilder &b, int64_t count);
+RandomRange reserveRandomRange(graph::GraphBuilder &b,
+                               const graph::Size &count);
 bool isRandomRange(mlir::Operation *op);
 
 /// Replaces the stand-ins in `main`. If it has any, it gains the state, whose

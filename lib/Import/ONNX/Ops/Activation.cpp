@@ -83,7 +83,7 @@ template <Value (*Function)(NodeBuilder &, Value)>
 static void convertGated(NodeBuilder &n) {
   n.widen();
   if (n.expectFloats(n.input(0)) &&
-      n.expectShape(n.input(1), "a second input", shapeOf(n.input(0))))
+      n.expectShape(n.input(1), "a second input", sizesOf(n.input(0))))
     n.yield(n.mul(Function(n, n.input(0)), n.input(1)));
 }
 
@@ -112,10 +112,10 @@ template <Value (*Function)(NodeBuilder &, Value, int64_t)>
 static Value alongSoftmaxAxis(NodeBuilder &n, Value x) {
   bool flattens = n.opset() < 13;
   int64_t axis = n.checkAxis(n.intAttr("axis", flattens ? 1 : -1), rankOf(x));
-  if (n.failed() || countOf(x) == 0)
+  if (n.failed() || totalOf(x) == 0)
     return x;
   Value rows = flattens ? flattenFrom(n, x, axis) : x;
-  return n.reshape(Function(n, rows, axis), shapeOf(x));
+  return n.reshape(Function(n, rows, axis), sizesOf(x));
 }
 
 static Value softmax(NodeBuilder &n, Value x, int64_t axis) {
@@ -124,7 +124,7 @@ static Value softmax(NodeBuilder &n, Value x, int64_t axis) {
 
 static Value hardmax(NodeBuilder &n, Value x, int64_t axis) {
   Value first = findExtreme(n, ScalarOp::Max, x, axis);
-  return n.cast(n.eq(n.iota(shapeOf(x), axis), first), elementOf(x));
+  return n.cast(n.eq(n.iota(sizesOf(x), axis), first), elementOf(x));
 }
 
 OpFamily getActivationOps() {

@@ -16,7 +16,7 @@ static Value splitHeads(NodeBuilder &n, Value x, StringRef name) {
   if (!n.expectRank(x, "inputs", 3, 4) || rankOf(x) == 4)
     return x;
   int64_t heads = n.intAttr(name);
-  int64_t width = shapeOf(x)[2];
+  int64_t width = n.fixedSize(x, 2);
   if (!n.expect(heads > 0 && width % heads == 0,
                 "'" + name + "' to divide the last axis of " + describe(x) +
                     ", found " + Twine(heads)))
@@ -30,22 +30,30 @@ static Value mergeHeads(NodeBuilder &n, Value x) {
   if (n.failed() || rankOf(n.input(0)) == 4)
     return x;
   return reshapeAxes(n, n.transpose(x, {0, 2, 1, 3}), 2, 4,
-                     {shapeOf(x)[1] * shapeOf(x)[3]});
+                     sizeOf(x, 1) * sizeOf(x, 3));
 }
 
 /// `a * b` for `[batch, heads, rows, columns]`, where each head of `b` serves a
-/// group of heads of `a`. A group's rows form one matrix, so `b` is not copied.
+/// group of heads of `a`. A group's rows form one matrix, so `b` is not copied;
+/// if their number varies, `b` is broadcast instead.
 static Value multiplyGroups(NodeBuilder &n, Value a, Value b) {
   if (n.failed())
     return a;
-  Ints shape = shapeOf(a);
-  int64_t groups = shapeOf(b)[1];
-  if (!n.expect(groups > 0 && shape[1] % groups == 0,
+  Size rows = sizeOf(a, 2);
+  int64_t heads = n.fixedSize(a, 1);
+  int64_t groups = n.fixedSize(b, 1);
+  if (!n.expect(groups > 0 && heads % groups == 0,
                 "a number of key and value heads that divides the " +
-                    Twine(shape[1]) + " query heads, found " + Twine(groups)))
+                    Twine(heads) + " query heads, found " + Twine(groups)))
     return a;
-  Value rows = reshapeAxes(n, a, 1, 3, {groups, shape[1] / groups * shape[2]});
-  return reshapeAxes(n, n.matmul(rows, b), 1, 3, {shape[1], shape[2]});
+  if (!rows.isFixed() && groups != heads)
+    return reshapeAxes(
+        n,
+        n.matmul(reshapeAxes(n, a, 1, 2, {groups, heads / groups}),
+                 unsqueeze(n, b, 2)),
+        1, 3, heads);
+  a = reshapeAxes(n, a, 1, 3, {groups, rows * (heads / groups)});
+  return reshapeAxes(n, n.matmul(a, b), 1, 3, {heads, rows});
 }
 
 namespace {
@@ -63,7 +71,8 @@ enum AttentionInput : uint8_t {
 class KeyMask {
 public:
   /// For `queries` that follow `past` keys, among `keys` in all.
-  KeyMask(NodeBuilder &n, int64_t queries, int64_t keys, int64_t past);
+  KeyMask(NodeBuilder &n, const Size &queries, const Size &keys,
+          const Size &past);
 
   /// `scores` plus the mask of floats, with -inf for a key that is not seen.
   /// The `spared` rows, unless that is null, hold 0 instead.
@@ -73,17 +82,18 @@ public:
   Value findEmptyRows() const;
 
 private:
-  void limitByPosition(int64_t queries, int64_t past);
+  void limitByPosition(const Size &queries, const Size &past);
 
   NodeBuilder &n;
-  int64_t keys;
+  Size keys;
   /// The node's mask, and the first and the last key that each query may see.
   /// Each may be null.
   Value given, first, last;
 };
 } // namespace
 
-KeyMask::KeyMask(NodeBuilder &n, int64_t queries, int64_t keys, int64_t past)
+KeyMask::KeyMask(NodeBuilder &n, const Size &queries, const Size &keys,
+                 const Size &past)
     : n(n), keys(keys) {
   limitByPosition(queries, past);
   if (!n.has(Mask) || !n.expectRank(n.input(Mask), "a mask", 0, 4))
@@ -93,22 +103,26 @@ KeyMask::KeyMask(NodeBuilder &n, int64_t queries, int64_t keys, int64_t past)
     given = n.broadcast(given, {keys});
   // From opset 24 on, a mask that is too short hides the other keys, even if
   // it could be broadcast.
-  int64_t width = shapeOf(given).back();
-  if (width >= keys || (width == 1 && n.opset() < 24))
+  Size width = sizeOf(given, -1);
+  if (keys.isAtMost(width) || (width == 1 && n.opset() < 24))
     return;
-  Shape none(rankOf(given), 0);
-  Shape missing = none;
+  if (n.opset() < 24 && !width.isFixed()) {
+    given = expand(n, given, keys);
+    return;
+  }
+  Sizes none(rankOf(given));
+  Sizes missing = none;
   missing.back() = keys - width;
   given = n.pad(given, isBool(elementOf(given)) ? 0 : -infinity, none, missing);
 }
 
-void KeyMask::limitByPosition(int64_t queries, int64_t past) {
+void KeyMask::limitByPosition(const Size &queries, const Size &past) {
   Value offset = n.index(past);
   if (n.has(Lengths)) {
     Value lengths = alongAxis(n, n.indexInput(Lengths), 0, 4);
     last = n.sub(lengths, 1);
     if (!n.has(PastKey))
-      offset = n.sub(lengths, queries);
+      offset = n.sub(lengths, n.index(queries));
   }
   auto readReach = [&](StringRef name) {
     int64_t reach = n.intAttr(name, -1);
@@ -128,7 +142,7 @@ void KeyMask::limitByPosition(int64_t queries, int64_t past) {
 }
 
 Value KeyMask::apply(Value scores, Value spared) const {
-  Shape shape(shapeOf(scores));
+  Sizes shape = sizesOf(scores);
   Value kept;
   auto keep = [&](Value also) { kept = kept ? n.both(kept, also) : also; };
   if (given && isBool(elementOf(given))) {
@@ -156,18 +170,20 @@ Value KeyMask::findEmptyRows() const {
   if (!given && !first && !n.has(Lengths))
     return {};
   Value opening = first ? n.max(first, 0) : n.index(0);
-  Value end = last ? n.min(last, keys - 1) : n.index(keys - 1);
+  Value end = last ? n.min(last, n.index(keys - 1)) : n.index(keys - 1);
   if (!given) {
     Value empty = n.gt(opening, end);
     return isKnownFalse(n, empty) ? Value() : empty;
   }
   // Narrow numbers fill more lanes.
-  Type number = llvm::isInt<32>(keys) ? n.getI32Type() : n.getI64Type();
+  Type number =
+      llvm::isInt<32>(keys.highest()) ? n.getI32Type() : n.getI64Type();
   Value columns = ramp(n, keys, number);
   Value open = isBool(elementOf(given)) ? given : n.ne(given, -infinity);
   if (first)
     open = n.both(open, n.ge(columns, n.cast(opening, number)));
-  opening = n.reduce(ScalarOp::Min, n.select(open, columns, keys), {-1}, true);
+  opening = n.reduce(ScalarOp::Min, n.select(open, columns, keys.highest()),
+                     {-1}, true);
   return n.gt(n.cast(opening, n.getI64Type()), end);
 }
 
@@ -175,11 +191,11 @@ static void convertAttention(NodeBuilder &n) {
   Value query = splitHeads(n, n.input(Query), "q_num_heads");
   Value keys = splitHeads(n, n.input(Key), "kv_num_heads");
   Value values = splitHeads(n, n.input(Val), "kv_num_heads");
-  int64_t past = 0;
+  Size past = 0;
   if (n.has(PastKey) || n.has(PastValue)) {
     keys = n.concat({n.input(PastKey), keys}, 2);
     values = n.concat({n.input(PastValue), values}, 2);
-    past = n.failed() ? 0 : shapeOf(n.input(PastKey))[2];
+    past = n.failed() ? 0 : sizeOf(n.input(PastKey), 2);
   }
   int64_t shown = n.intAttr("qk_matmul_output_mode", 0);
   if (!n.expectFloats(query) ||
@@ -190,15 +206,16 @@ static void convertAttention(NodeBuilder &n) {
   // A row without keys gives 0. It goes through the softmax as zeros, so that
   // no NaN arises for a gradient to meet, and is cleared after the last
   // product, where it is shortest.
-  KeyMask mask(n, shapeOf(query)[2], shapeOf(keys)[2], past);
+  KeyMask mask(n, sizeOf(query, 2), sizeOf(keys, 2), past);
   Value empty = mask.findEmptyRows();
   auto clear = [&](Value x) { return empty ? n.select(empty, 0, x) : x; };
 
   Type own = elementOf(query);
   Type wide = isHalf(own) ? n.getF32Type() : own;
-  double scale = n.hasAttr("scale")
-                     ? n.floatAttr("scale")
-                     : 1 / std::sqrt(static_cast<double>(shapeOf(query)[3]));
+  double scale =
+      n.hasAttr("scale")
+          ? n.floatAttr("scale")
+          : 1 / std::sqrt(static_cast<double>(n.fixedSize(query, 3)));
   Value products = multiplyGroups(
       n, n.cast(query, wide), n.transpose(n.cast(keys, wide), {0, 1, 3, 2}));
   Value scaled = n.mul(products, scale);
@@ -220,18 +237,19 @@ static void convertRotaryEmbedding(NodeBuilder &n) {
   Value x = splitHeads(n, n.input(0), "num_heads");
   if (n.failed())
     return;
-  Ints shape = shapeOf(x);
+  int64_t width = n.fixedSize(x, 3);
   int64_t rotated = n.intAttr("rotary_embedding_dim", 0);
-  rotated = rotated == 0 ? shape[3] : rotated;
-  if (!n.expect(rotated > 0 && rotated <= shape[3] && rotated % 2 == 0,
-                "an even 'rotary_embedding_dim' up to " + Twine(shape[3]) +
+  rotated = rotated == 0 ? width : rotated;
+  if (!n.expect(rotated > 0 && rotated <= width && rotated % 2 == 0,
+                "an even 'rotary_embedding_dim' up to " + Twine(width) +
                     ", found " + Twine(rotated)))
     return;
 
   int64_t half = rotated / 2;
   auto getTable = [&](size_t i) {
     Value table = n.has(3) ? n.gather(n.input(i), n.input(3), 0) : n.input(i);
-    return unsqueeze(n, n.broadcast(table, {shape[0], shape[2], half}), 1);
+    return unsqueeze(n, n.broadcast(table, {sizeOf(x, 0), sizeOf(x, 2), half}),
+                     1);
   };
   Value cos = getTable(1);
   Value sin = getTable(2);
@@ -243,19 +261,22 @@ static void convertRotaryEmbedding(NodeBuilder &n) {
                   n.add(n.mul(sin, first), n.mul(cos, second))};
   if (interleaved)
     parts = {reshapeAxes(n, stack(n, parts, 4), 3, 5, {rotated})};
-  if (rotated < shape[3])
-    parts.push_back(n.sliceAxis(x, 3, rotated, shape[3] - rotated));
+  if (rotated < width)
+    parts.push_back(n.sliceAxis(x, 3, rotated, width - rotated));
   n.yield(mergeHeads(n, n.concat(parts, 3)));
 }
 
 OpFamily getAttentionOps() {
+  constexpr StringLiteral heads =
+      "Fixed: the number and the size of the heads.";
   static const OpEntry ops[] = {
       {"Attention", 23, 7, convertAttention,
        "is_causal kv_num_heads left_window_size q_num_heads "
        "qk_matmul_output_mode right_window_size scale softcap "
-       "softmax_precision"},
+       "softmax_precision",
+       heads},
       {"RotaryEmbedding", 23, 4, convertRotaryEmbedding,
-       "interleaved num_heads rotary_embedding_dim"},
+       "interleaved num_heads rotary_embedding_dim", heads},
   };
   return ops;
 }

@@ -106,7 +106,7 @@ Value chooseLabel(NodeBuilder &n, ArrayAttr labels, Value ranks) {
 
 Value nameScores(NodeBuilder &n, ArrayAttr labels, Value scores) {
   if (n.failed() ||
-      !n.expect(std::cmp_equal(shapeOf(scores).back(), labels.size()),
+      !n.expect(std::cmp_equal(n.fixedSize(scores, -1), labels.size()),
                 "a score for each of " + Twine(labels.size()) +
                     " labels, found " + describe(scores)))
     return scores;

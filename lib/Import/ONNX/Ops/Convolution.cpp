@@ -46,18 +46,44 @@ static void splitPadding(Window &window, int64_t axis, int64_t total,
   window.high[axis] = total - window.low[axis];
 }
 
-Window readSlidingWindow(NodeBuilder &n, Ints sizes, Ints spatial) {
-  Window window = readWindow(n, sizes);
+void SlidingWindow::setPadding(int64_t axis, const Size &atStart,
+                               const Size &atEnd) {
+  before[axis] = atStart;
+  after[axis] = atEnd;
+  low[axis] = std::max<int64_t>(atStart.lowest(), 0);
+  high[axis] = std::max<int64_t>(atEnd.lowest(), 0);
+}
+
+Value SlidingWindow::slide(
+    NodeBuilder &n, Value x, double fill,
+    function_ref<Value(Value, const Window &)> op) const {
+  if (n.failed())
+    return x;
+  Sizes first(2);
+  Sizes last(2);
+  for (int64_t i = 0; i < rank(); ++i) {
+    first.push_back(before[i] - low[i]);
+    last.push_back(after[i] - high[i]);
+  }
+  return op(n.pad(x, fill, first, last), *this);
+}
+
+SlidingWindow readSlidingWindow(NodeBuilder &n, Ints sizes, Value x) {
+  SlidingWindow window{readWindow(n, sizes), {}, {}};
+  window.before = toSizes(window.low);
+  window.after = toSizes(window.high);
+  Sizes spatial = sizesFrom(x, 2);
   StringRef autoPad = readAutoPad(n);
   if (!n.expectList(sizes, "kernel_shape", std::ssize(spatial), 1) ||
       autoPad == "NOTSET")
     return window;
   for (int64_t i = 0; i < window.rank(); ++i) {
-    int64_t count = llvm::divideCeilSigned(spatial[i], window.strides[i]);
-    int64_t reach = ((count - 1) * window.strides[i]) + window.span(i);
-    int64_t total = std::max<int64_t>(reach - spatial[i], 0);
-    splitPadding(window, i, autoPad == "VALID" ? 0 : total,
-                 autoPad == "SAME_UPPER");
+    Size count = spatial[i].ceilDiv(window.strides[i]);
+    Size reach = (count - 1) * window.strides[i] + window.span(i);
+    Size total = autoPad == "VALID" ? 0 : Size::max(reach - spatial[i], 0);
+    Size half = total.floorDiv(2);
+    Size first = autoPad == "SAME_UPPER" ? half : total - half;
+    window.setPadding(i, first, total - first);
   }
   return window;
 }
@@ -66,7 +92,8 @@ Shape readFilterSizes(NodeBuilder &n, Value x, Value w) {
   if (!n.expectRank(x, "an input", 3, maxRank) ||
       !n.expectRank(w, "a filter", rankOf(x)))
     return {};
-  Shape sizes(shapeOf(w).drop_front(2));
+  Shape sizes = n.fixedShape(w);
+  sizes.erase(sizes.begin(), sizes.begin() + 2);
   Shape declared = n.intsAttr("kernel_shape", sizes);
   n.expect(declared == sizes, "'kernel_shape' to match the filter " +
                                   describe(w) + ", found " +
@@ -74,21 +101,22 @@ Shape readFilterSizes(NodeBuilder &n, Value x, Value w) {
   return sizes;
 }
 
-Shape countWindows(NodeBuilder &n, const Window &window, Ints spatial) {
-  Shape counts;
+Sizes countWindows(NodeBuilder &n, const Window &window, SizeRef spatial) {
+  Sizes counts;
   for (int64_t i = 0; i < window.rank() && !n.failed(); ++i) {
-    int64_t room = spatial[i] + window.low[i] + window.high[i] - window.span(i);
-    n.expect(room >= 0,
-             "a window that fits in the padded sizes " + formatShape(spatial));
-    counts.push_back((room / window.strides[i]) + 1);
+    Size room = spatial[i] + window.low[i] + window.high[i] - window.span(i);
+    n.expectAtMost(0, room,
+                   "a window that fits in the padded sizes " +
+                       formatSizes(spatial));
+    counts.push_back(room.floorDiv(window.strides[i]) + 1);
   }
-  n.expect(isValidShape(join({window.sizes, counts})),
+  n.expect(isValidShape(join({window.sizes, boundsOf(counts)})),
            "windows within the size limit");
   return counts;
 }
 
 Value getWindowPositions(NodeBuilder &n, const Window &window, int64_t axis,
-                         int64_t count) {
+                         const Size &count) {
   return n.add(n.mul(n.iota({window.sizes[axis], 1}), window.dilations[axis]),
                n.mul(n.iota({count}), window.strides[axis]));
 }
@@ -97,13 +125,15 @@ Value convolve(NodeBuilder &n, Value x, Value w) {
   Shape sizes = readFilterSizes(n, x, w);
   if (n.failed())
     return x;
-  return n.conv(x, w, readSlidingWindow(n, sizes, shapeOf(x).drop_front(2)),
-                n.intAttr("group", 1));
+  return readSlidingWindow(n, sizes, x)
+      .slide(n, x, 0, [&](Value padded, const Window &window) {
+        return n.conv(padded, w, window, n.intAttr("group", 1));
+      });
 }
 
 Value addChannelBias(NodeBuilder &n, Value y, size_t i) {
   if (!n.has(i) || n.failed() ||
-      !n.expectShape(n.input(i), "a bias", {shapeOf(y)[1]}))
+      !n.expectShape(n.input(i), "a bias", sizeOf(y, 1)))
     return y;
   return n.add(y, alongAxis(n, n.input(i), 1, rankOf(y)));
 }
@@ -129,10 +159,11 @@ static void convertConvTranspose(NodeBuilder &n) {
 
   for (int64_t i = 0; i < rank && !n.failed(); ++i) {
     int64_t stride = window.strides[i];
-    int64_t stretched = multiplySizes(shapeOf(x)[i + 2], stride);
-    int64_t full = stretched - stride + window.span(i) + extra[i];
+    // How far the windows reach past a stride for each element.
+    int64_t total = window.span(i) + extra[i] - stride;
+    if (!wanted.empty())
+      total += multiplySizes(n.fixedSize(x, i + 2), stride) - wanted[i];
     if (!wanted.empty() || autoPad.starts_with("SAME")) {
-      int64_t total = full - (wanted.empty() ? stretched : wanted[i]);
       splitPadding(window, i, std::max<int64_t>(total, 0),
                    autoPad == "SAME_UPPER");
       // A result larger than the windows reach grows at its end.
@@ -149,25 +180,26 @@ static void convertConvTranspose(NodeBuilder &n) {
 static void convertCol2Im(NodeBuilder &n) {
   n.widen();
   Value x = n.input(0);
-  Shape image = n.knownInts(1);
+  Sizes image = n.sizesInput(1);
   Window window = readWindow(n, n.knownInts(2));
   int64_t rank = window.rank();
   if (!n.expectRank(x, "an input", 3) ||
       !n.expectList(image, "image_shape", rank, 0))
     return;
-  Shape counts = countWindows(n, window, image);
-  Shape padded;
+  Sizes counts = countWindows(n, window, image);
+  Sizes padded;
   for (int64_t i = 0; i < rank; ++i)
     padded.push_back(image[i] + window.low[i] + window.high[i]);
-  if (!n.expect(isValidShape(padded), "an image within the size limit"))
+  if (!n.expect(isValidShape(boundsOf(padded)),
+                "an image within the size limit"))
     return;
   int64_t block = product(window.sizes);
-  Shape planes = {shapeOf(x)[0], shapeOf(x)[1] / block};
+  Sizes planes = {sizeOf(x, 0), sizeOf(x, 1).floorDiv(block)};
   if (!n.expectShape(x, "columns",
-                     {planes[0], planes[1] * block, product(counts)}))
+                     {planes[0], planes[1] * block, productOf(counts)}))
     return;
 
-  Value blocks = n.reshape(x, join({planes, window.sizes, counts}));
+  Value blocks = n.reshape(x, joinSizes({planes, window.sizes, counts}));
   Shape order = {0, 1};
   bool tiles = true;
   for (int64_t i = 0; i < rank; ++i) {
@@ -177,8 +209,9 @@ static void convertCol2Im(NodeBuilder &n) {
              window.dilations[i] == 1;
   }
   auto yieldImage = [&](Value whole) {
-    n.yield(n.slice(n.reshape(whole, join({planes, padded})),
-                    join({{0, 0}, window.low}), join({planes, image})));
+    n.yield(n.slice(n.reshape(whole, joinSizes({planes, padded})),
+                    joinSizes({{0, 0}, window.low}),
+                    joinSizes({planes, image})));
   };
   // Blocks that tile the image have nothing to add up.
   if (tiles)
@@ -186,27 +219,29 @@ static void convertCol2Im(NodeBuilder &n) {
 
   Value positions = n.index(0);
   for (int64_t i = 0; i < rank; ++i) {
-    Shape shape(2 * rank, 1);
+    Sizes shape(2 * rank, 1);
     shape[i] = window.sizes[i];
     shape[rank + i] = counts[i];
     positions =
-        n.add(n.mul(positions, padded[i]),
+        n.add(n.mul(positions, n.index(padded[i])),
               n.reshape(getWindowPositions(n, window, i, counts[i]), shape));
   }
-  yieldImage(
-      n.scatter(n.splat(elementOf(x), join({planes, {product(padded)}}), 0),
-                positions, blocks, 2, "add"));
+  yieldImage(n.scatter(
+      n.splat(elementOf(x), joinSizes({planes, {productOf(padded)}}), 0),
+      positions, blocks, 2, "add"));
 }
 
 OpFamily getConvolutionOps() {
   static const OpEntry ops[] = {
       {"Col2Im", 18, 3, convertCol2Im, "dilations pads strides",
-       "Known: `image_shape`, `block_shape`."},
+       "Known: `block_shape`. Sizes from data need a [bound](#bounds)."},
       {"Conv", 1, 3, convertConv,
-       "auto_pad dilations group kernel_shape pads strides"},
+       "auto_pad dilations group kernel_shape pads strides",
+       "Fixed: the filter."},
       {"ConvTranspose", 1, 3, convertConvTranspose,
        "auto_pad dilations group kernel_shape output_padding output_shape pads "
-       "strides"},
+       "strides",
+       "Fixed: the filter, and the image if there is an `output_shape`."},
   };
   return ops;
 }

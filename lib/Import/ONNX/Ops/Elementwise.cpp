@@ -28,15 +28,18 @@ static Value getSecondOperand(NodeBuilder &n) {
                                "on, found " +
                                    describe(b)))
     return b;
-  return n.reshape(b, join({shapeOf(b), Shape(trailing, 1)}));
+  return n.reshape(b, joinSizes({sizesOf(b), Sizes(trailing, 1)}));
 }
 
 template <ScalarOp Op>
 static void convertBinary(NodeBuilder &n) {
+  if (!n.hasAttr("axis"))
+    alignInputs(n);
   n.yield(n.binary(Op, n.input(0), getSecondOperand(n)));
 }
 
 static Value combineInputs(NodeBuilder &n, ScalarOp op) {
+  alignInputs(n);
   Value result = n.input(0);
   for (Value next : n.inputs(1))
     result = n.binary(op, result, next);
@@ -72,6 +75,8 @@ static Value restoreSign(NodeBuilder &n, Value power, Value base,
 }
 
 static void convertPow(NodeBuilder &n) {
+  if (!n.hasAttr("axis"))
+    alignInputs(n);
   Value base = n.input(0);
   Value exponent = getSecondOperand(n);
   Type own = elementOf(base);
@@ -92,11 +97,13 @@ static void convertPow(NodeBuilder &n) {
 }
 
 static void convertMod(NodeBuilder &n) {
+  alignInputs(n);
   n.yield(n.boolAttr("fmod") ? n.binary(ScalarOp::Rem, n.input(0), n.input(1))
                              : floorMod(n, n.input(0), n.input(1)));
 }
 
 static void convertBitShift(NodeBuilder &n) {
+  alignInputs(n);
   n.stringAttr("direction"); // It has no default.
   bool left = n.choiceAttr("direction", {"LEFT", "RIGHT"}) == "LEFT";
   n.yield(n.binary(left ? ScalarOp::ShiftLeft : ScalarOp::ShiftRight,
@@ -118,7 +125,7 @@ static void convertIsNaN(NodeBuilder &n) {
 static void convertIsInf(NodeBuilder &n) {
   Value x = n.input(0);
   n.expectFloats(x);
-  Value found = n.splat(n.getI1Type(), shapeOf(x), 0);
+  Value found = n.splat(n.getI1Type(), sizesOf(x), 0);
   if (n.boolAttr("detect_positive", true))
     found = n.eq(x, infinity);
   if (n.boolAttr("detect_negative", true))
@@ -154,6 +161,7 @@ static void convertClip(NodeBuilder &n) {
 }
 
 static void convertWhere(NodeBuilder &n) {
+  alignInputs(n);
   n.yield(n.select(n.input(0), n.input(1), n.input(2)));
 }
 

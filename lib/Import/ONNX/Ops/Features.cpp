@@ -12,11 +12,14 @@ namespace gcomp::onnx {
 
 /// Checks that `values` has one entry, or one for each feature of `x`.
 static Value perFeature(NodeBuilder &n, Value values, StringRef name, Value x) {
-  int64_t features = rankOf(x) > 0 ? shapeOf(x).back() : 1;
-  n.expect(countOf(values) == 1 || countOf(values) == features,
-           "1 or " + Twine(features) + " entries in '" + name + "', found " +
-               Twine(countOf(values)));
-  return countOf(values) == 1 ? n.reshape(values, {}) : values;
+  int64_t count = n.fixedCount(values);
+  if (count == 1)
+    return n.reshape(values, {});
+  Size features = rankOf(x) > 0 ? sizeOf(x, -1) : 1;
+  n.expectEqual(count, features,
+                "1 or " + features.str() + " entries in '" + name +
+                    "', found " + Twine(count));
+  return values;
 }
 
 static void convertScaler(NodeBuilder &n) {
@@ -95,7 +98,7 @@ static void convertFeatureVectorizer(NodeBuilder &n) {
     if (n.failed())
       return;
     x = padOrCrop(n, n.cast(x, n.getF32Type()), 0, {0, 0},
-                  {0, width - shapeOf(x)[1]});
+                  {0, width - sizeOf(x, 1)});
   }
   n.yield(n.concat(parts, 1));
 }
@@ -113,7 +116,7 @@ namespace {
 /// One side of an encoder's table: a vector of numbers, or else strings.
 struct Column {
   int64_t size() const {
-    return numbers ? countOf(numbers) : std::ssize(strings);
+    return numbers ? totalOf(numbers).highest() : std::ssize(strings);
   }
 
   Value numbers;

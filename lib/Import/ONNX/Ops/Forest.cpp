@@ -77,7 +77,7 @@ bool ForestBuilder::checkNode(const Forest::Node &node) {
     return llvm::all_of(node.votes, [&](Forest::Vote vote) {
       return check(vote.target, forest.targets, "targets");
     });
-  return check(node.feature, shapeOf(x)[1], "features");
+  return check(node.feature, n.fixedSize(x, 1), "features");
 }
 
 void ForestBuilder::sortNodes() {

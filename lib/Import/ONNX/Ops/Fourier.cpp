@@ -75,7 +75,7 @@ static Value getMatrix(NodeBuilder &n, Type element, int64_t length,
 /// The complex product of tensors that broadcast, and have their parts along
 /// `axis`, which counts from the end. `x` may be real.
 static Value multiply(NodeBuilder &n, Value x, Value factor, int64_t axis) {
-  if (n.failed() || shapeOf(x)[rankOf(x) + axis] == 1)
+  if (n.failed() || sizeOf(x, axis) == 1)
     return n.mul(x, factor);
   Value imaginary = n.sliceAxis(factor, axis, 1, 1);
   return n.add(n.mul(x, n.sliceAxis(factor, axis, 0, 1)),
@@ -113,7 +113,7 @@ static Shape chooseRadices(int64_t length) {
 static Value extend(NodeBuilder &n, Value x, int64_t length) {
   if (n.failed())
     return x;
-  return n.pad(x, 0, {0, 0, 0}, {0, 0, length - shapeOf(x)[2]});
+  return n.pad(x, 0, {0, 0, 0}, {0, 0, length - sizeOf(x, 2)});
 }
 
 /// From `[batch, parts, inputs]` to `[batch, result parts, results]`, for a
@@ -124,8 +124,8 @@ static Value transformInSteps(NodeBuilder &n, Value x,
   if (n.failed())
     return x;
   Type element = elementOf(x);
-  int64_t batch = shapeOf(x)[0];
-  int64_t parts = shapeOf(x)[1];
+  Size batch = sizeOf(x, 0);
+  int64_t parts = n.fixedSize(x, 1);
   int64_t rest = transform.length;
   int64_t done = 1;
   x = n.transpose(extend(n, x, rest), {0, 2, 1});
@@ -184,7 +184,7 @@ static Value transformByChirp(NodeBuilder &n, Value x,
   Transform forward{cycle, false, false};
   Value response = n.cast(transformInSteps(n, filter, forward), element);
 
-  x = multiply(n, x, n.sliceAxis(chirp, 2, 0, shapeOf(x)[2]), -2);
+  x = multiply(n, x, n.sliceAxis(chirp, 2, 0, sizeOf(x, 2)), -2);
   x = multiply(n, transformInSteps(n, x, forward), response, -2);
   x = transformInSteps(n, x, {cycle, true, false});
   x = multiply(n, n.sliceAxis(x, 2, 0, results),
@@ -195,8 +195,8 @@ static Value transformByChirp(NodeBuilder &n, Value x,
 /// From `[batch, inputs, parts]` to `[batch, results * result parts]`.
 static Value transformDirectly(NodeBuilder &n, Value x,
                                const Transform &transform) {
-  int64_t inputs = shapeOf(x)[1];
-  int64_t parts = shapeOf(x)[2];
+  int64_t inputs = n.fixedSize(x, 1);
+  int64_t parts = n.fixedSize(x, 2);
   int64_t results = transform.countResults();
   int64_t resultParts = transform.countResultParts();
   Value matrix = getMatrix(n, elementOf(x), transform.length, transform.inverse,
@@ -213,16 +213,16 @@ Value applyTransform(NodeBuilder &n, Value x, const Transform &transform) {
                 "a length from 1 to " + Twine(maxListSize) + ", found " +
                     Twine(transform.length)))
     return x;
-  Ints outer = shapeOf(x).drop_back(2);
-  int64_t parts = shapeOf(x).back();
-  int64_t inputs =
-      std::min(shapeOf(x).drop_back().back(), transform.countInputs());
+  Sizes outer = sizesBefore(x, rankOf(x) - 2);
+  int64_t parts = n.fixedSize(x, -1);
+  int64_t inputs = std::min(n.fixedSize(x, -2), transform.countInputs());
   if (!n.expect(parts == 1 || parts == 2,
                 "a last axis of size 1 or 2, found " + Twine(parts)))
     return x;
-  Shape shape =
-      join({outer, {transform.countResults(), transform.countResultParts()}});
-  x = n.reshape(n.sliceAxis(x, -2, 0, inputs), {product(outer), inputs, parts});
+  Sizes shape = joinSizes(
+      {outer, {transform.countResults(), transform.countResultParts()}});
+  x = n.reshape(n.sliceAxis(x, -2, 0, inputs),
+                {productOf(outer), inputs, parts});
   if (transform.onesided && transform.inverse) {
     // Half a spectrum stands for its mirror image too.
     Value j = n.iota({inputs, 1});

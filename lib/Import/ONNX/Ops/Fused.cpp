@@ -33,7 +33,7 @@ static Value activate(NodeBuilder &n, Value x, ArrayRef<Attribute> parameters) {
 static void convertFusedConv(NodeBuilder &n) {
   n.widen();
   Value y = addChannelBias(n, convolve(n, n.input(0), n.input(1)), 2);
-  if (n.has(3) && n.expectShape(n.input(3), "an addend", shapeOf(y)))
+  if (n.has(3) && n.expectShape(n.input(3), "an addend", sizesOf(y)))
     y = n.add(y, n.input(3));
   ArrayRef<double> values = n.floatsAttr("activation_params");
   if (n.hasAttr("activation") && n.stringAttr("activation") == "Clip") {

@@ -3,8 +3,6 @@
 #include "../OpTable.h"
 #include "Idioms.h"
 
-#include <cmath>
-
 using namespace mlir;
 using namespace gcomp::graph;
 
@@ -37,7 +35,7 @@ static void convertConstant(NodeBuilder &n) {
 }
 
 static void convertConstantOfShape(NodeBuilder &n) {
-  Shape shape = n.knownInts(0);
+  Sizes shape = n.sizesInput(0);
   Value value = n.scalar(n.getF32Type(), 0);
   if (n.hasAttr("value"))
     if (std::optional<HostTensor> data = n.tensorAttr("value"))
@@ -45,33 +43,27 @@ static void convertConstantOfShape(NodeBuilder &n) {
   n.yield(n.broadcast(value, shape));
 }
 
-/// The number of elements of a Range, which may begin at a run-time integer.
-static int64_t countRange(NodeBuilder &n) {
-  if (isFloat(elementOf(n.input(0)))) {
-    SmallVector<double> bounds;
-    for (size_t i : {0, 1, 2})
-      bounds.append(n.knownFloats(i));
-    if (n.failed() || !n.expect(bounds[2] != 0, "a delta other than 0"))
-      return 0;
-    double count = std::ceil((bounds[1] - bounds[0]) / bounds[2]);
-    if (!n.expect(count <= maxElements,
-                  "at most " + Twine(maxElements) + " elements"))
-      return 0;
-    return static_cast<int64_t>(std::max(count, 0.0));
-  }
-  int64_t delta = n.knownInt(2);
-  if (!n.expect(delta != 0, "a delta other than 0"))
+static Size countRange(NodeBuilder &n, Value start, Value limit, Value delta) {
+  std::optional<HostTensor> known = n.evaluate(delta);
+  if (!n.expect(!known || known->getFloat(0) != 0, "a delta other than 0"))
     return 0;
-  int64_t sign = delta < 0 ? -1 : 1;
-  std::optional<int64_t> distance =
-      findKnownSum(n, {{n.input(1), 0, sign}, {n.input(0), 0, -sign}});
-  if (!distance) {
-    n.knownInput(0);
-    n.knownInput(1);
+  bool isReal = isFloat(elementOf(start));
+  auto widen = [&](Value x) {
+    return n.cast(x, isReal ? Type(n.getF64Type()) : n.getI64Type());
+  };
+  std::optional<Size> step = n.findSize(delta);
+  Value distance = n.sub(widen(limit), widen(start));
+  if (step && step->isFixed() && step->highest() > -maxElements) {
+    int64_t stride = std::abs(step->highest());
+    Value ahead = step->highest() < 0 ? n.neg(distance) : distance;
+    if (std::optional<Size> length = n.findSize(ahead))
+      return (Size::max(*length, 0) - 1).floorDiv(stride) + 1;
+    if (stride == 1 && !isReal)
+      return n.toSize(ahead, "its length");
   }
-  if (!distance || *distance <= 0)
-    return 0;
-  return (sign * ((*distance - 1) / delta)) + 1;
+  auto real = [&](Value x) { return n.cast(x, n.getF64Type()); };
+  return n.toSize(n.unary(ScalarOp::Ceil, n.div(real(distance), real(delta))),
+                  "its length");
 }
 
 static void convertRange(NodeBuilder &n) {
@@ -80,23 +72,26 @@ static void convertRange(NodeBuilder &n) {
   Value limit = n.scalarInput(1);
   Value delta = n.scalarInput(2);
   Type element = elementOf(start);
-  if (n.expect(elementOf(limit) == element, "bounds of one type, found " +
-                                                describe(start) + " and " +
-                                                describe(limit)))
-    n.yield(n.add(start, n.mul(ramp(n, countRange(n), element), delta)));
+  if (!n.expect(elementOf(limit) == element, "bounds of one type, found " +
+                                                 describe(start) + " and " +
+                                                 describe(limit)))
+    return;
+  Size count = countRange(n, start, limit, delta);
+  if (n.expect(count.highest() <= maxElements,
+               "at most " + Twine(maxElements) + " elements"))
+    n.yield(n.add(start, n.mul(ramp(n, count, element), delta)));
 }
 
-/// How far each element of a matrix of `shape` lies above the diagonal.
-static Value getDiagonalNumbers(NodeBuilder &n, Ints shape) {
-  return n.sub(n.iota({shape[1]}), n.iota({shape[0], 1}));
+/// How far each element of the matrices `x` lies above the diagonal.
+static Value getDiagonalNumbers(NodeBuilder &n, Value x) {
+  return n.sub(n.iota(sizeOf(x, -1)), n.iota({sizeOf(x, -2), 1}));
 }
 
 static void convertEyeLike(NodeBuilder &n) {
   Value x = n.input(0);
   if (!n.expectRank(x, "an input", 2))
     return;
-  Value ones =
-      n.eq(getDiagonalNumbers(n, shapeOf(x)), n.index(n.intAttr("k", 0)));
+  Value ones = n.eq(getDiagonalNumbers(n, x), n.index(n.intAttr("k", 0)));
   n.yield(n.cast(ones, n.typeAttr("dtype", elementOf(x))));
 }
 
@@ -104,7 +99,7 @@ static void convertTrilu(NodeBuilder &n) {
   Value x = n.input(0);
   if (!n.expectRank(x, "an input", 2, maxRank))
     return;
-  Value diagonal = getDiagonalNumbers(n, shapeOf(x).take_back(2));
+  Value diagonal = getDiagonalNumbers(n, x);
   Value k = n.has(1) ? n.scalarInput(1) : n.index(0);
   Value kept =
       n.boolAttr("upper", true) ? n.ge(diagonal, k) : n.le(diagonal, k);
@@ -116,15 +111,16 @@ static void convertOneHot(NodeBuilder &n) {
   int64_t rank = rankOf(indices) + 1;
   int64_t axis = n.checkAxis(n.intAttr("axis", -1), rank);
   Value values = n.input(2);
-  n.scalarInput(1);
-  SmallVector<double> given = n.knownFloats(1);
+  std::optional<HostTensor> given = n.evaluate(n.scalarInput(1));
   if (!n.expectShape(values, "values", {2}) ||
-      !n.expect(given[0] >= 0 && given[0] <= maxElements,
+      !n.expect(!given || (given->getFloat(0) >= 0 &&
+                           given->getFloat(0) <= maxElements),
                 "a depth from 0 to " + Twine(maxElements)))
     return;
-  auto depth = static_cast<int64_t>(given[0]);
+  Size depth = n.toSize(n.input(1), n.describeInput(1));
   if (n.opset() >= 11)
-    indices = n.select(n.lt(indices, 0), n.add(indices, depth), indices);
+    indices =
+        n.select(n.lt(indices, 0), n.add(indices, n.index(depth)), indices);
   Value hot = n.eq(unsqueeze(n, indices, axis),
                    alongAxis(n, n.iota({depth}), axis, rank));
   n.yield(n.select(hot, pick(n, values, 0, 1), pick(n, values, 0, 0)));
@@ -135,12 +131,10 @@ OpFamily getGeneratorOps() {
       {"Constant", 1, 0, convertConstant,
        "sparse_value value value_float value_floats value_int value_ints "
        "value_string value_strings"},
-      {"ConstantOfShape", 9, 1, convertConstantOfShape, "value",
-       "Known: the shape."},
+      {"ConstantOfShape", 9, 1, convertConstantOfShape, "value", computed},
       {"EyeLike", 9, 1, convertEyeLike, "dtype k"},
-      {"OneHot", 9, 3, convertOneHot, "axis", "Known: `depth`."},
-      {"Range", 11, 3, convertRange, "stash_type",
-       "Known: all inputs; for integers, `delta` and `limit - start`."},
+      {"OneHot", 9, 3, convertOneHot, "axis", computed},
+      {"Range", 11, 3, convertRange, "stash_type", computed},
       {"Trilu", 14, 2, convertTrilu, "upper"},
   };
   return ops;

@@ -11,11 +11,29 @@ using namespace gcomp::graph;
 namespace gcomp::onnx {
 
 namespace {
-/// Builds row-major positions from one coordinate per axis.
+/// Addresses the leading axes of a tensor by one position, from a coordinate
+/// for each. Axes that vary count at their bounds, so the strides are fixed.
 class FlatIndex {
 public:
-  FlatIndex(NodeBuilder &n, Ints shape)
-      : n(n), shape(shape), strides(rowMajorStrides(shape)) {}
+  FlatIndex(NodeBuilder &n, Value data, int64_t depth)
+      : n(n), data(data), shape(sizesBefore(data, depth)), room(shape),
+        strides(rowMajorStrides(boundsOf(shape))) {
+    for (Size &size : llvm::drop_begin(room))
+      size = size.highest();
+  }
+
+  /// The tensor with those axes merged into one.
+  Value getRows() {
+    Value padded = data;
+    for (auto [axis, size] : llvm::enumerate(room))
+      padded = resizeAxis(n, padded, static_cast<int64_t>(axis), size);
+    return reshapeAxes(n, padded, 0, std::ssize(room), productOf(room));
+  }
+  /// The inverse of getRows().
+  Value restore(Value rows) {
+    return n.slice(reshapeAxes(n, rows, 0, 1, room), Sizes(rankOf(data)),
+                   sizesOf(data));
+  }
 
   /// A coordinate that is known to be in range.
   void addTrusted(int64_t axis, Value coordinate) {
@@ -26,8 +44,8 @@ public:
 
   /// A coordinate from the model, which may count from the end.
   void add(int64_t axis, Value coordinate) {
-    coordinate = n.select(n.lt(coordinate, 0), n.add(coordinate, shape[axis]),
-                          coordinate);
+    coordinate = n.select(n.lt(coordinate, 0),
+                          n.add(coordinate, n.index(shape[axis])), coordinate);
     Value inside = isBelow(n, coordinate, shape[axis]);
     valid = valid ? n.both(valid, inside) : inside;
     addTrusted(axis, coordinate);
@@ -35,11 +53,12 @@ public:
 
   /// A coordinate out of range gives a position out of range, so that the
   /// access fails rather than reach a neighbouring row.
-  Value get() { return n.select(valid, position, product(shape)); }
+  Value get() { return n.select(valid, position, productOf(room).highest()); }
 
 private:
   NodeBuilder &n;
-  Ints shape;
+  Value data;
+  Sizes shape, room;
   Shape strides;
   Value position, valid;
 };
@@ -50,9 +69,11 @@ static bool expectElementIndices(NodeBuilder &n, Value data, Value indices,
   if (!n.expectRank(indices, "indices", rankOf(data)))
     return false;
   for (int64_t other = 0; other < rankOf(data); ++other)
-    n.expect(other == axis || shapeOf(indices)[other] <= shapeOf(data)[other],
-             "indices no larger than " + describe(data) + " along axis " +
-                 Twine(other) + ", found " + describe(indices));
+    if (other != axis)
+      n.expectAtMost(sizeOf(indices, other), sizeOf(data, other),
+                     "indices no larger than " + describe(data) +
+                         " along axis " + Twine(other) + ", found " +
+                         describe(indices));
   return !n.failed();
 }
 
@@ -60,29 +81,28 @@ static bool expectElementIndices(NodeBuilder &n, Value data, Value indices,
 /// Whole slices then move, as in the update of a key-value cache.
 static Value findSliceIndices(NodeBuilder &n, Value data, Value indices,
                               int64_t axis) {
-  Shape whole(shapeOf(data));
-  whole[axis] = shapeOf(indices)[axis];
-  if (shapeOf(indices) != Ints(whole))
+  Sizes whole = sizesOf(data);
+  whole[axis] = sizeOf(indices, axis);
+  if (sizesOf(indices) != whole)
     return {};
   Value source = indices;
   while (auto broadcast = source.getDefiningOp<BroadcastOp>())
     source = broadcast.getX();
   int64_t sourceAxis = axis - (rankOf(data) - rankOf(source));
-  int64_t size = sourceAxis < 0 ? 1 : shapeOf(source)[sourceAxis];
-  if (size != whole[axis] || countOf(source) != size)
+  Size size = sourceAxis < 0 ? 1 : sizeOf(source, sourceAxis);
+  if (size != whole[axis] || totalOf(source) != size)
     return {};
   return flatten(n, source);
 }
 
-static Value getElementPositions(NodeBuilder &n, Value data, Value indices,
-                                 int64_t axis) {
-  FlatIndex index(n, shapeOf(data));
+static FlatIndex indexElements(NodeBuilder &n, Value data, Value indices,
+                               int64_t axis) {
+  FlatIndex index(n, data, rankOf(data));
   for (int64_t other = 0; other < rankOf(data); ++other)
-    if (int64_t size = shapeOf(indices)[other]; other != axis && size != 1)
-      index.addTrusted(other,
-                       alongAxis(n, n.iota({size}), other, rankOf(data)));
+    if (Size size = sizeOf(indices, other); other != axis && size != 1)
+      index.addTrusted(other, alongAxis(n, n.iota(size), other, rankOf(data)));
   index.add(axis, indices);
-  return index.get();
+  return index;
 }
 
 Value gatherElements(NodeBuilder &n, Value data, Value indices, int64_t axis) {
@@ -90,8 +110,8 @@ Value gatherElements(NodeBuilder &n, Value data, Value indices, int64_t axis) {
     return data;
   if (Value slices = findSliceIndices(n, data, indices, axis))
     return n.gather(data, slices, axis);
-  return n.gather(flatten(n, data), getElementPositions(n, data, indices, axis),
-                  0);
+  FlatIndex index = indexElements(n, data, indices, axis);
+  return n.gather(index.getRows(), index.get(), 0);
 }
 
 static void convertGather(NodeBuilder &n) {
@@ -136,7 +156,7 @@ static Value averageIntegers(NodeBuilder &n, Summer sum, Value data,
   Type wide = isUnsigned(elementOf(data)) ? u64 : n.getI64Type();
   auto high = [&](Value x) { return shiftRight(n, n.cast(x, wide), half); };
   auto low = [&](Value x) { return takeBits(n, n.cast(x, u64), 0, half); };
-  n.expect(llvm::isInt<half>(countOf(updates) + 1),
+  n.expect(llvm::isInt<half>(totalOf(updates).highest() + 1),
            "fewer than 2^31 updates for a mean of integers");
   Value highs = sum(high(data), high(updates));
   Value rest = floorMod(n, highs, n.cast(count, wide));
@@ -172,8 +192,8 @@ static Value scatterAndReduce(NodeBuilder &n, Value data, Value indices,
   auto sum = [&](Value into, Value terms) {
     return n.scatter(into, indices, terms, axis, "add");
   };
-  Value count = sum(n.splat(n.getI64Type(), shapeOf(data), 1),
-                    n.splat(n.getI64Type(), shapeOf(updates), 1));
+  Value count = sum(n.splat(n.getI64Type(), sizesOf(data), 1),
+                    n.splat(n.getI64Type(), sizesOf(updates), 1));
   return isFloat(element) ? averageFloats(n, sum, data, updates, count)
                           : averageIntegers(n, sum, data, updates, count);
 }
@@ -184,87 +204,103 @@ static void convertScatterElements(NodeBuilder &n) {
   Value updates = n.input(2);
   int64_t axis = n.checkAxis(n.intAttr("axis", 0), rankOf(data));
   if (!expectElementIndices(n, data, indices, axis) ||
-      !n.expectShape(updates, "updates", shapeOf(indices)))
+      !n.expectShape(updates, "updates", sizesOf(indices)))
     return;
   if (Value slices = findSliceIndices(n, data, indices, axis)) {
     n.yield(scatterAndReduce(n, data, slices, updates, axis));
     return;
   }
-  Value positions = getElementPositions(n, data, indices, axis);
-  n.yield(
-      n.reshape(scatterAndReduce(n, flatten(n, data), positions, updates, 0),
-                shapeOf(data)));
+  FlatIndex index = indexElements(n, data, indices, axis);
+  n.yield(index.restore(
+      scatterAndReduce(n, index.getRows(), index.get(), updates, 0)));
 }
 
-/// `data` with the axes that the last axis of `indices` addresses, and the
-/// batch axes before them, merged into one; and the positions along that axis.
-static std::pair<Value, Value> mergeIndexedAxes(NodeBuilder &n, Value data,
-                                                Value indices, int64_t batch) {
+/// Calls `access` with `data` as rows and a position among them, for the axes
+/// that the last axis of `indices` addresses and the batch axes before them. If
+/// it `updates`, it gives new rows.
+static Value accessRows(NodeBuilder &n, Value data, Value indices,
+                        int64_t batch, bool updates,
+                        function_ref<Value(Value, Value)> access) {
   int64_t last = rankOf(indices) - 1;
+  std::string rule =
+      ("indices whose last axis holds coordinates in " + describe(data) +
+       " after " + Twine(batch) + " batch axes, found " + describe(indices))
+          .str();
   if (!n.expect(batch >= 0 && batch <= last &&
-                    batch + shapeOf(indices).back() <= rankOf(data) &&
-                    shapeOf(indices).take_front(batch) ==
-                        shapeOf(data).take_front(batch),
-                "indices whose last axis holds coordinates in " +
-                    describe(data) + " after " + Twine(batch) +
-                    " batch axes, found " + describe(indices)))
-    return {data, indices};
-  int64_t depth = batch + shapeOf(indices).back();
+                    batch + n.fixedSize(indices, last) <= rankOf(data),
+                rule) ||
+      !n.expectEqual(sizesBefore(indices, batch), sizesBefore(data, batch),
+                     rule))
+    return data;
+  int64_t depth = batch + n.fixedSize(indices, last);
   // An index without coordinates addresses the whole tensor.
-  if (depth == 0)
-    return {unsqueeze(n, data, 0),
-            n.splat(n.getI64Type(), shapeOf(indices).drop_back(), 0)};
+  if (depth == 0) {
+    Value result =
+        access(unsqueeze(n, data, 0),
+               n.splat(n.getI64Type(), sizesBefore(indices, last), 0));
+    return updates ? squeeze(n, result, 0) : result;
+  }
   if (!n.expect(depth > batch, "indices with at least one coordinate"))
-    return {data, indices};
+    return data;
   if (depth == 1)
-    return {data, squeeze(n, indices, last)};
+    return access(data, squeeze(n, indices, last));
 
-  Ints indexed = shapeOf(data).take_front(depth);
-  FlatIndex index(n, indexed);
+  FlatIndex index(n, data, depth);
   for (int64_t axis = 0; axis < batch; ++axis)
-    index.addTrusted(axis, alongAxis(n, n.iota({indexed[axis]}), axis, last));
+    index.addTrusted(axis,
+                     alongAxis(n, n.iota(sizeOf(data, axis)), axis, last));
   for (int64_t axis = batch; axis < depth; ++axis)
     index.add(axis, pick(n, indices, last, axis - batch));
-  return {reshapeAxes(n, data, 0, depth, {product(indexed)}), index.get()};
+  Value result = access(index.getRows(), index.get());
+  return updates ? index.restore(result) : result;
 }
 
 static void convertGatherND(NodeBuilder &n) {
-  auto [rows, positions] = mergeIndexedAxes(n, n.input(0), n.indexInput(1),
-                                            n.intAttr("batch_dims", 0));
-  n.yield(n.gather(rows, positions, 0));
+  n.yield(accessRows(n, n.input(0), n.indexInput(1), n.intAttr("batch_dims", 0),
+                     /*updates=*/false, [&](Value rows, Value positions) {
+                       return n.gather(rows, positions, 0);
+                     }));
 }
 
 static void convertScatterND(NodeBuilder &n) {
-  Value data = n.input(0);
-  auto [rows, positions] = mergeIndexedAxes(n, data, n.indexInput(1), 0);
-  n.yield(n.reshape(scatterAndReduce(n, rows, positions, n.input(2), 0),
-                    shapeOf(data)));
+  n.yield(accessRows(n, n.input(0), n.indexInput(1), 0, /*updates=*/true,
+                     [&](Value rows, Value positions) {
+                       return scatterAndReduce(n, rows, positions, n.input(2),
+                                               0);
+                     }));
+}
+
+/// Addresses `x` at `places` along `axis`, and straight along its others
+/// among the first `depth`.
+static FlatIndex indexAlong(NodeBuilder &n, Value x, int64_t axis, Value places,
+                            int64_t depth) {
+  FlatIndex index(n, x, depth);
+  for (int64_t other = 0; other < depth; ++other)
+    if (other != axis)
+      index.addTrusted(other,
+                       alongAxis(n, n.iota(sizeOf(x, other)), other, depth));
+  index.add(axis, places);
+  return index;
 }
 
 static void convertTensorScatter(NodeBuilder &n) {
   Value cache = n.input(0);
   Value update = n.input(1);
-  Ints shape = shapeOf(cache);
   int64_t axis = n.checkAxis(n.intAttr("axis", -2), rankOf(cache));
   if (!n.expect(axis > 0, "a sequence axis after the batch axis") ||
       !n.expectRank(update, "an update", rankOf(cache)))
     return;
-  int64_t length = shapeOf(update)[axis];
-  Value starts =
-      n.has(2) ? n.indexInput(2) : n.splat(n.getI64Type(), {shape[0]}, 0);
-  if (!n.expectShape(starts, "write indices", {shape[0]}))
+  Size batch = sizeOf(cache, 0);
+  Value starts = n.has(2) ? n.indexInput(2) : n.splat(n.getI64Type(), batch, 0);
+  if (!n.expectShape(starts, "write indices", batch))
     return;
 
-  Value places = n.add(alongAxis(n, starts, 0, axis + 1), n.iota({length}));
+  Value places =
+      n.add(alongAxis(n, starts, 0, axis + 1), n.iota(sizeOf(update, axis)));
   if (n.choiceAttr("mode", {"linear", "circular"}) == "circular")
-    places = floorMod(n, places, shape[axis]);
-  Ints outer = shape.take_front(axis);
-  Shape merged = {product(outer), shape[axis]};
-  FlatIndex index(n, merged);
-  index.addTrusted(0, n.reshape(n.iota({merged[0]}), join({outer, {1}})));
-  index.add(1, places);
-  Value rows = reshapeAxes(n, cache, 0, axis + 1, {product(merged)});
-  n.yield(n.reshape(n.scatter(rows, index.get(), update, 0), shape));
+    places = floorMod(n, places, n.index(sizeOf(cache, axis)));
+  FlatIndex index = indexAlong(n, cache, axis, places, axis + 1);
+  n.yield(index.restore(n.scatter(index.getRows(), index.get(), update, 0)));
 }
 
 static void convertReverseSequence(NodeBuilder &n) {
@@ -273,58 +309,23 @@ static void convertReverseSequence(NodeBuilder &n) {
   int64_t rank = rankOf(x);
   Shape axes = n.checkAxes(
       {n.intAttr("batch_axis", 1), n.intAttr("time_axis", 0)}, rank);
-  if (n.failed() || !n.expectShape(lengths, "lengths", {shapeOf(x)[axes[0]]}))
+  if (n.failed() || !n.expectShape(lengths, "lengths", sizeOf(x, axes[0])))
     return;
   // Whole slices move, along the axes after these two.
   int64_t depth = std::max(axes[0], axes[1]) + 1;
-  Ints leading = shapeOf(x).take_front(depth);
-  Value time = n.iota(leading, axes[1]);
+  Value time = n.iota(sizesBefore(x, depth), axes[1]);
   lengths = alongAxis(n, lengths, axes[0], depth);
   Value source =
       n.select(n.lt(time, lengths), n.sub(n.sub(lengths, 1), time), time);
-  FlatIndex index(n, leading);
-  for (int64_t axis = 0; axis < depth; ++axis)
-    if (axis != axes[1])
-      index.addTrusted(axis, n.iota(leading, axis));
-  index.add(axes[1], source);
-  n.yield(n.gather(reshapeAxes(n, x, 0, depth, {product(leading)}), index.get(),
-                   0));
-}
-
-/// The row-major positions where the known input `i` is not zero.
-static Shape findNonZero(NodeBuilder &n, size_t i) {
-  Shape positions;
-  for (auto [position, value] : llvm::enumerate(n.knownFloats(i)))
-    if (value != 0)
-      positions.push_back(static_cast<int64_t>(position));
-  return positions;
-}
-
-Value getCoordinates(NodeBuilder &n, Value positions, Ints shape) {
-  Value strides = unsqueeze(n, n.indices(rowMajorStrides(shape)), 1);
-  Value sizes = unsqueeze(n, n.indices(shape), 1);
-  return n.binary(ScalarOp::Rem, n.div(positions, strides), sizes);
-}
-
-static void convertNonZero(NodeBuilder &n) {
-  Value positions = n.indices(findNonZero(n, 0));
-  n.yield(n.fold(getCoordinates(n, positions, shapeOf(n.input(0)))));
-}
-
-static void convertCompress(NodeBuilder &n) {
-  Value x = n.hasAttr("axis") ? n.input(0) : flatten(n, n.input(0));
-  n.yield(n.gather(x, n.indices(findNonZero(n, 1)), n.intAttr("axis", 0)));
+  FlatIndex index = indexAlong(n, x, axes[1], source, depth);
+  n.yield(n.gather(index.getRows(), index.get(), 0));
 }
 
 OpFamily getIndexingOps() {
   static const OpEntry ops[] = {
-      {"Compress", 9, 2, convertCompress, "axis",
-       "Known: `condition`, or see [Masks](#masks)."},
       {"Gather", 1, 2, convertGather, "axis"},
       {"GatherElements", 11, 2, convertGatherElements, "axis"},
       {"GatherND", 11, 2, convertGatherND, "batch_dims"},
-      {"NonZero", 9, 1, convertNonZero, "",
-       "Known: the input, or see [Masks](#masks)."},
       {"ReverseSequence", 10, 2, convertReverseSequence,
        "batch_axis time_axis"},
       {"Scatter", 9, 3, convertScatterElements, "axis"},

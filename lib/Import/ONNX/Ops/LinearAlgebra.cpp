@@ -38,11 +38,11 @@ static void convertGemm(NodeBuilder &n) {
   Value a = matrix(0, "transA");
   Value y = scale(n.matmul(a, matrix(1, "transB")), n.floatAttr("alpha", 1));
   if (double beta = n.floatAttr("beta", 1); n.has(2) && beta != 0) {
-    Shape shape(shapeOf(y));
+    Sizes shape = sizesOf(y);
     y = n.add(y, scale(n.input(2), beta));
-    n.expect(shapeOf(y) == Ints(shape), "a C that broadcasts to " +
-                                            formatShape(shape) + ", found " +
-                                            describe(n.input(2)));
+    n.expectEqual(sizesOf(y), shape,
+                  "a C that broadcasts to " + formatSizes(shape) + ", found " +
+                      describe(n.input(2)));
   }
   n.yield(y);
 }
@@ -50,10 +50,10 @@ static void convertGemm(NodeBuilder &n) {
 /// `[picks, columns]`: row `i / each` of `x` times the matrix `picks[i]`.
 static Value multiplyOneByOne(NodeBuilder &n, Value x, Value matrices,
                               Value picks, int64_t each) {
-  int64_t count = countOf(picks);
+  Size count = totalOf(picks);
   bool transposed = n.boolAttr("transB");
   Value zeros =
-      n.splat(elementOf(x), {count, shapeOf(matrices)[transposed ? 1 : 2]}, 0);
+      n.splat(elementOf(x), {count, sizeOf(matrices, transposed ? 1 : 2)}, 0);
   if (count == 0)
     return zeros;
   return buildFor(n, n.index(count), zeros, [&](Value i, ValueRange y) {
@@ -75,16 +75,16 @@ static void convertGroupedMatMul(NodeBuilder &n) {
   if (!n.expectRank(x, "an input", 2) ||
       !n.expectRank(matrices, "weights", 3) ||
       !n.expectRank(picks, "group indices", 2) ||
-      !n.expect(shapeOf(picks)[0] == shapeOf(x)[0],
-                "group indices for each row of " + describe(x) + ", found " +
-                    describe(picks)))
+      !n.expectEqual(sizeOf(picks, 0), sizeOf(x, 0),
+                     "group indices for each row of " + describe(x) +
+                         ", found " + describe(picks)))
     return;
-  int64_t rows = shapeOf(x)[0];
-  int64_t each = shapeOf(picks)[1];
-  int64_t groups = shapeOf(matrices)[0];
+  Size rows = sizeOf(x, 0);
+  int64_t each = n.fixedSize(picks, 1);
+  int64_t groups = n.fixedSize(matrices, 0);
   Value y;
-  if (multiplySizes(groups, std::max(rows, rowsPerRead)) >
-      rowsPerRead * countOf(picks)) {
+  if (multiplySizes(groups, std::max(rows.highest(), rowsPerRead)) >
+      rowsPerRead * totalOf(picks).highest()) {
     y = multiplyOneByOne(n, x, matrices, flatten(n, picks), each);
     y = reshapeAxes(n, y, 0, 1, {rows, each});
   } else {
@@ -92,10 +92,10 @@ static void convertGroupedMatMul(NodeBuilder &n) {
     Value all = n.matmul(x, n.boolAttr("transB") ? moveAxis(n, matrices, 2, 1)
                                                  : matrices);
     y = n.gather(reshapeAxes(n, all, 0, 2, {groups * rows}),
-                 n.add(n.mul(picks, rows), n.iota({rows, 1})), 0);
+                 n.add(n.mul(picks, n.index(rows)), n.iota({rows, 1})), 0);
   }
   if (n.has(3) && !n.failed() &&
-      n.expectShape(n.input(3), "a bias", {groups, shapeOf(y)[2]}))
+      n.expectShape(n.input(3), "a bias", {groups, sizeOf(y, 2)}))
     y = n.add(y, n.gather(n.input(3), picks, 0));
   n.yield(y);
 }
@@ -147,7 +147,7 @@ static Value arrange(NodeBuilder &n, const Factor &factor, Ints order) {
 /// Takes the diagonal where a label is repeated, and sums over the labels that
 /// are not `needed`.
 static Factor reduceFactor(NodeBuilder &n, Factor factor, Ints needed) {
-  Shape shape(shapeOf(factor.tensor));
+  Sizes shape = sizesOf(factor.tensor);
   Shape summed;
   Labels kept;
   for (int64_t axis = 0; axis < std::ssize(shape) && !n.failed(); ++axis) {
@@ -167,7 +167,7 @@ static Factor reduceFactor(NodeBuilder &n, Factor factor, Ints needed) {
 /// The product of two factors as one batched matmul, summed over the shared
 /// labels that are not `needed`.
 static Factor contract(NodeBuilder &n, const Factor &a, const Factor &b,
-                       Ints needed, const std::map<int64_t, int64_t> &sizes) {
+                       Ints needed, const std::map<int64_t, Size> &sizes) {
   Labels batch;
   Labels rows;
   Labels inner;
@@ -183,7 +183,7 @@ static Factor contract(NodeBuilder &n, const Factor &a, const Factor &b,
       columns.push_back(label);
 
   auto shapeFor = [&](Ints labels) {
-    Shape shape;
+    Sizes shape;
     for (int64_t label : labels)
       shape.push_back(sizes.at(label));
     return shape;
@@ -191,8 +191,8 @@ static Factor contract(NodeBuilder &n, const Factor &a, const Factor &b,
   auto asMatrices = [&](const Factor &factor, Ints first, Ints second) {
     return n.reshape(
         arrange(n, factor, join({batch, first, second})),
-        join({shapeFor(batch),
-              {product(shapeFor(first)), product(shapeFor(second))}}));
+        joinSizes({shapeFor(batch),
+                   {productOf(shapeFor(first)), productOf(shapeFor(second))}}));
   };
   Value left = asMatrices(a, rows, inner);
   Value right = asMatrices(b, inner, columns);
@@ -202,15 +202,15 @@ static Factor contract(NodeBuilder &n, const Factor &a, const Factor &b,
 }
 
 /// Gives every axis of one label the same size, and returns those sizes.
-static std::map<int64_t, int64_t>
+static std::map<int64_t, Size>
 broadcastFactors(NodeBuilder &n, MutableArrayRef<Factor> factors) {
-  std::map<int64_t, int64_t> sizes;
+  std::map<int64_t, Size> sizes;
   for (const Factor &factor : factors)
-    for (auto [label, size] : llvm::zip(factor.labels, shapeOf(factor.tensor)))
+    for (auto [label, size] : llvm::zip(factor.labels, sizesOf(factor.tensor)))
       if (size != 1 || !sizes.contains(label))
         sizes[label] = size;
   for (Factor &factor : factors) {
-    Shape shape;
+    Sizes shape;
     for (int64_t label : factor.labels)
       shape.push_back(sizes[label]);
     factor.tensor = n.broadcast(factor.tensor, shape);
@@ -264,7 +264,7 @@ static void convertEinsum(NodeBuilder &n) {
     factors.push_back({x, labels});
   }
   Labels resultLabels = getResultLabels(n, equation, factors);
-  std::map<int64_t, int64_t> sizes = broadcastFactors(n, factors);
+  std::map<int64_t, Size> sizes = broadcastFactors(n, factors);
 
   Factor result;
   for (size_t i = 0; i < factors.size() && !n.failed(); ++i) {
@@ -286,7 +286,7 @@ static void convertEinsum(NodeBuilder &n) {
 /// matrices and their `[batch, 1, 1]` determinants so far.
 static Values eliminateColumn(NodeBuilder &n, Value k, Value matrices,
                               Value determinants) {
-  Shape shape(shapeOf(matrices));
+  Sizes shape = sizesOf(matrices);
   Value zero = n.index(0);
   Value rows = n.iota({shape[1], 1});
   auto columnOf = [&](Value x) {
@@ -296,9 +296,11 @@ static Values eliminateColumn(NodeBuilder &n, Value k, Value matrices,
   Value candidates = n.select(n.ge(rows, k), n.abs(column), -1);
   Value best = findExtreme(n, ScalarOp::Max, candidates, 1);
   Value isBest = n.eq(rows, best);
-  Value pivotRow = n.gather(
-      reshapeAxes(n, matrices, 0, 2, {shape[0] * shape[1]}),
-      n.add(n.mul(n.iota({shape[0], 1}), shape[1]), squeeze(n, best, 2)), 0);
+  Value pivotRow =
+      n.gather(reshapeAxes(n, matrices, 0, 2, {shape[0] * shape[1]}),
+               n.add(n.mul(n.iota({shape[0], 1}), n.index(shape[1])),
+                     squeeze(n, best, 2)),
+               0);
   Value pivot = n.dynamicSlice(pivotRow, {zero, zero, k}, {shape[0], 1, 1});
 
   // Row k is never read again, so the swap only has to move it down.
@@ -318,8 +320,8 @@ static Values eliminateColumn(NodeBuilder &n, Value k, Value matrices,
 /// 0 either way, but a pivot of 0 has the right slopes only in the last step.
 static Values postponeZeroColumn(NodeBuilder &n, Value k, Value matrices,
                                  Value determinants) {
-  Ints shape = shapeOf(matrices);
-  int64_t last = shape[2] - 1;
+  Sizes shape = sizesOf(matrices);
+  int64_t last = n.fixedSize(matrices, 2) - 1;
   Value zero = n.index(0);
   Value column =
       n.dynamicSlice(matrices, {zero, zero, k}, {shape[0], shape[1], 1});
@@ -334,7 +336,7 @@ static Values postponeZeroColumn(NodeBuilder &n, Value k, Value matrices,
 }
 
 static Value eliminate(NodeBuilder &n, Value matrices, bool postponesZeros) {
-  Ints shape = shapeOf(matrices);
+  Sizes shape = sizesOf(matrices);
   Values state = {matrices, n.splat(elementOf(matrices), {shape[0], 1, 1}, 1)};
   if (shape[1] == 0)
     return state[1];
@@ -348,14 +350,13 @@ static Value eliminate(NodeBuilder &n, Value matrices, bool postponesZeros) {
 static void convertDet(NodeBuilder &n) {
   n.widen();
   Value x = n.input(0);
-  Ints shape = shapeOf(x);
   if (!n.expectFloats(x) || !n.expectRank(x, "matrices", 2, maxRank) ||
-      !n.expect(shape.back() == shape.drop_back().back(),
+      !n.expect(n.fixedSize(x, -1) == n.fixedSize(x, -2),
                 "square matrices, found " + describe(x)))
     return;
-  int64_t size = shape.back();
-  int64_t batch = product(shape.drop_back(2));
-  Value matrices = n.reshape(x, {batch, size, size});
+  Size size = sizeOf(x, -1);
+  Sizes outer = sizesBefore(x, rankOf(x) - 2);
+  Value matrices = n.reshape(x, {productOf(outer), size, size});
   Value result = eliminate(n, matrices, false);
   Value singular = n.reduce(ScalarOp::Max, n.eq(result, 0), {0, 1, 2});
   if (n.failed())
@@ -367,16 +368,17 @@ static void convertDet(NodeBuilder &n) {
   n.createBlock(&branch.getElseBody());
   YieldOp::create(n, result);
   n.setInsertionPointAfter(branch);
-  n.yield(n.reshape(branch.getResult(0), shape.drop_back(2)));
+  n.yield(n.reshape(branch.getResult(0), outer));
 }
 
 OpFamily getLinearAlgebraOps() {
   static const OpEntry ops[] = {
-      {"Det", 11, 1, convertDet},
+      {"Det", 11, 1, convertDet, "", "Fixed: the size of a matrix."},
       {"Einsum", 12, variadic, convertEinsum, "equation",
        "Inputs are multiplied from left to right."},
       {"Gemm", 6, 3, convertGemm, "alpha beta broadcast transA transB"},
-      {"GroupedMatMul", 29, 4, convertGroupedMatMul, "transB"},
+      {"GroupedMatMul", 29, 4, convertGroupedMatMul, "transB",
+       "Fixed: the groups, and the picks in a row."},
       {"MatMul", 1, 2, convertMatMul},
   };
   return ops;

@@ -3,8 +3,6 @@
 #include "../OpTable.h"
 #include "Classical.h"
 
-#include "gcomp/Dialect/Graph/ControlOps.h"
-
 using namespace mlir;
 using namespace gcomp::graph;
 
@@ -20,7 +18,7 @@ static Value weigh(NodeBuilder &n, Value x, int64_t targets) {
   if (n.failed())
     return x;
   Value w =
-      readFloats(n, "coefficients", elementOf(x), {targets, shapeOf(x)[1]});
+      readFloats(n, "coefficients", elementOf(x), {targets, n.fixedSize(x, 1)});
   return n.failed() ? x : n.matmul(x, n.transpose(w, {1, 0}));
 }
 
@@ -41,8 +39,9 @@ static void convertLinearClassifier(NodeBuilder &n) {
   if (!n.expectRank(x, "features", 1, 2))
     return;
   // Two classes may share one score, which speaks for the second.
-  bool isShared = labels.size() == 2 &&
-                  std::ssize(n.floatsAttr("coefficients")) == shapeOf(x).back();
+  bool isShared =
+      labels.size() == 2 &&
+      std::ssize(n.floatsAttr("coefficients")) == n.fixedSize(x, -1);
   Value scores = applyLinear(n, isShared ? 1 : std::ssize(labels));
   yieldClasses(n, labels,
                isShared ? n.concat({n.neg(scores), scores}, 1) : scores);
@@ -93,7 +92,7 @@ struct Support {
 
 Support::Support(NodeBuilder &n, Value x, int64_t count)
     : n(n), x(x), vectors(readFloats(n, "support_vectors", elementOf(x),
-                                     {count, shapeOf(x)[1]})),
+                                     {count, n.fixedSize(x, 1)})),
       kernel(n.choiceAttr("kernel_type", {"LINEAR", "POLY", "RBF", "SIGMOID"})),
       parameters(n.floatsAttr("kernel_params")) {
   n.expect(kernel == "LINEAR" || parameters.size() == 3,
@@ -180,7 +179,7 @@ static Value spreadPairs(NodeBuilder &n, Value chances, int64_t classes) {
 static Value couplePairs(NodeBuilder &n, Value r) {
   constexpr int maxSweeps = 100;
   constexpr double tolerance = 0.005;
-  int64_t classes = shapeOf(r)[0];
+  int64_t classes = n.fixedSize(r, 0);
   Value diagonal = n.sum(n.mul(r, r), {0});
   Value q = n.select(n.eq(n.iota({classes, 1, 1}), n.iota({classes, 1})),
                      diagonal, n.neg(n.mul(r, n.transpose(r, {1, 0, 2}))));
@@ -205,24 +204,16 @@ static Value couplePairs(NodeBuilder &n, Value r) {
 
   Value even = n.splatLike(diagonal, 1.0 / classes);
   Values inputs = {n.index(0), even, n.div(n.sum(q, {0}), classes)};
-  if (n.failed())
-    return r;
-  auto loop = WhileOp::create(n, ValueRange(inputs).getTypes(), inputs);
-  OpBuilder::InsertionGuard guard(n);
-  auto enter = [&](Region &region) {
-    SmallVector<Location> locations(inputs.size(), n.getLoc());
-    return n.createBlock(&region, {}, loop.getResultTypes(), locations)
-        ->getArguments();
+  auto isDue = [&](ValueRange state) {
+    Value anyOpen =
+        n.reduce(ScalarOp::Max, findOpenRows(state[1], state[2]), {0});
+    return n.both(anyOpen, n.lt(state[0], maxSweeps));
   };
-  ValueRange state = enter(loop.getCond());
-  Value anyOpen =
-      n.reduce(ScalarOp::Max, findOpenRows(state[1], state[2]), {0});
-  YieldOp::create(n, n.both(anyOpen, n.lt(state[0], maxSweeps)));
-  state = enter(loop.getBody());
-  Values next = sweep(state.drop_front());
-  next.insert(next.begin(), n.add(state[0], 1));
-  YieldOp::create(n, next);
-  return loop.getResult(1);
+  return buildWhile(n, inputs, isDue, [&](ValueRange state) {
+    Values next = sweep(state.drop_front());
+    next.insert(next.begin(), n.add(state[0], 1));
+    return next;
+  })[1];
 }
 
 static Value estimateProbabilities(NodeBuilder &n, Value decisions,
@@ -230,8 +221,8 @@ static Value estimateProbabilities(NodeBuilder &n, Value decisions,
   // LIBSVM keeps each chance this far from 0 and 1.
   constexpr double margin = 1e-7;
   Type element = elementOf(decisions);
-  Value a = readFloats(n, "prob_a", element, shapeOf(decisions).back());
-  Value b = readFloats(n, "prob_b", element, shapeOf(decisions).back());
+  Value a = readFloats(n, "prob_a", element, n.fixedSize(decisions, -1));
+  Value b = readFloats(n, "prob_b", element, n.fixedSize(decisions, -1));
   Value chances =
       n.unary(ScalarOp::Sigmoid, n.neg(n.add(n.mul(decisions, a), b)));
   Value r = spreadPairs(n, clamp(n, chances, margin, 1 - margin), classes);

@@ -14,13 +14,12 @@ static Value getLoss(NodeBuilder &n, Value scores) {
   Value targets = n.indexInput(1);
   if (!n.expectFloats(scores) || !n.expectRank(scores, "scores", 2, maxRank))
     return scores;
-  Ints shape = shapeOf(scores);
   n.expectShape(targets, "targets",
-                join({shape.take_front(), shape.drop_front(2)}));
+                joinSizes({sizeOf(scores, 0), sizesFrom(scores, 2)}));
   if (n.has(2))
-    n.expectShape(n.input(2), "weights", {shape[1]});
+    n.expectShape(n.input(2), "weights", sizeOf(scores, 1));
 
-  Value counted = n.splat(n.getI1Type(), shapeOf(targets), 1);
+  Value counted = n.splat(n.getI1Type(), sizesOf(targets), 1);
   if (n.hasAttr("ignore_index")) {
     counted = n.ne(targets, n.index(n.intAttr("ignore_index")));
     targets = n.select(counted, targets, 0);

@@ -30,8 +30,7 @@ struct Moments {
 /// Input `i`, which has one value for each channel of `x`, to broadcast.
 static Value getPerChannel(NodeBuilder &n, size_t i, Value x) {
   Value values = n.cast(n.input(i), elementOf(x));
-  if (!n.expectShape(values, "'" + n.getNode().inputs[i] + "'",
-                     {shapeOf(x)[1]}))
+  if (!n.expectShape(values, "'" + n.getNode().inputs[i] + "'", sizeOf(x, 1)))
     return values;
   return alongAxis(n, values, 1, rankOf(x));
 }
@@ -55,7 +54,7 @@ static void convertBatchNormalization(NodeBuilder &n) {
   if (rankOf(x) == 1)
     x = unsqueeze(n, x, 1);
   auto restore = [&](Value y) {
-    return n.cast(n.reshape(y, shapeOf(n.input(0))), own);
+    return n.cast(n.reshape(y, sizesOf(n.input(0))), own);
   };
   bool spatial = n.boolAttr("spatial", true);
   auto parameter = [&](size_t i) {
@@ -96,16 +95,18 @@ static void convertInstanceNormalization(NodeBuilder &n) {
 static void convertGroupNormalization(NodeBuilder &n) {
   n.widen();
   Value x = n.input(0);
-  Ints shape = shapeOf(x);
+  Sizes shape = sizesOf(x);
   int64_t groups = n.intAttr("num_groups");
   if (!expectChannels(n, 3) ||
-      !n.expect(groups > 0 && shape[1] % groups == 0,
-                "'num_groups' to divide the " + Twine(shape[1]) +
+      !n.expect(groups > 0 && n.fixedSize(x, 1) % groups == 0,
+                "'num_groups' to divide the " + shape[1].str() +
                     " channels, found " + Twine(groups)))
     return;
-  Value grouped =
-      n.reshape(x, {shape[0], groups, product(shape.drop_front()) / groups});
-  Value y = Moments(n, grouped, {2}).standardize(n);
+  Value grouped = reshapeAxes(n, x, 1, 2, {groups, shape[1].floorDiv(groups)});
+  // To merge axes that vary would take a copy.
+  if (!isVarying(sizesFrom(x, 2)))
+    grouped = flattenFrom(n, grouped, 2);
+  Value y = Moments(n, grouped, axisRange(2, rankOf(grouped))).standardize(n);
   // Before opset 21, the scale and the bias had one value for each group.
   if (n.opset() >= 21)
     y = n.reshape(y, shape);
@@ -175,13 +176,13 @@ static void convertLpNormalization(NodeBuilder &n) {
 static void convertLRN(NodeBuilder &n) {
   n.widen();
   Value x = n.input(0);
-  Ints shape = shapeOf(x);
+  Sizes shape = sizesOf(x);
   int64_t size = n.intAttr("size");
   if (!expectChannels(n, 1) || !n.expectList(size, "size", 1, 1))
     return;
   // The channels become a spatial axis, for the window to slide along.
-  Value squares = n.reshape(n.mul(x, x),
-                            {shape[0], shape[1], product(shape.drop_front(2))});
+  Value squares =
+      n.reshape(n.mul(x, x), {shape[0], shape[1], productOf(sizesFrom(x, 2))});
   Window window{{size}, {}, {}, {(size - 1) / 2}, {size / 2}, true};
   Value sums = n.reshape(n.pool(ScalarOp::Add, squares, window), shape);
   double alpha = n.floatAttr("alpha", 1e-4) / static_cast<double>(size);
@@ -195,7 +196,7 @@ OpFamily getNormalizationOps() {
        "epsilon is_test momentum spatial training_mode",
        "Training mode from opset 14 on."},
       {"GroupNormalization", 18, 3, convertGroupNormalization,
-       "epsilon num_groups stash_type"},
+       "epsilon num_groups stash_type", "Fixed: the channels."},
       {"InstanceNormalization", 6, 3, convertInstanceNormalization, "epsilon"},
       {"LRN", 1, 1, convertLRN, "alpha beta bias size"},
       {"LayerNormalization", 17, 3, convertLayerNormalization,

@@ -60,7 +60,7 @@ static Value getPlaceValues(NodeBuilder &n, int64_t radix, int64_t count,
 
 /// `count` numbers, each from `size` of the `digits` along the last axis.
 static Value joinDigits(NodeBuilder &n, Value digits, int64_t radix,
-                        int64_t size, int64_t count, Type element) {
+                        int64_t size, const Size &count, Type element) {
   int64_t last = rankOf(digits) - 1;
   digits = n.cast(resizeAxis(n, digits, last, count * size), element);
   if (size == 1)
@@ -93,7 +93,7 @@ static Value splitDigits(NodeBuilder &n, Value numbers, int64_t radix,
 /// The bits along the last axis of `x`, `from` in each element, as `count`
 /// elements of `to` bits.
 static Value regroupBits(NodeBuilder &n, Value x, int64_t from, int64_t to,
-                         int64_t count) {
+                         const Size &count) {
   int64_t unit = std::gcd(from, to);
   int64_t radix = int64_t{1} << unit;
   return joinDigits(n, splitDigits(n, x, radix, from / unit), radix, to / unit,
@@ -115,10 +115,10 @@ static void convertPack(NodeBuilder &n) {
   if (!n.expect(elementOf(x) == byte, "codes of u8, found " + describe(x)))
     return;
   int64_t last = rankOf(x) - 1;
-  int64_t groups = llvm::divideCeilSigned(shapeOf(x)[axis], group.size);
+  Size groups = sizeOf(x, axis).ceilDiv(group.size);
   Value numbers = joinDigits(n, moveAxis(n, x, axis, last), group.radix,
                              group.size, groups, getWordType(n, group.width));
-  int64_t words = llvm::divideCeilSigned(groups * group.width, wordWidth);
+  Size words = (groups * group.width).ceilDiv(wordWidth);
   n.yield(moveAxis(n, regroupBits(n, numbers, group.width, wordWidth, words),
                    last, axis));
 }
@@ -128,15 +128,15 @@ static void convertUnpack(NodeBuilder &n) {
   Grouping group = readGrouping(n);
   int64_t wordWidth = getWordWidth(n, elementOf(x));
   int64_t axis = n.checkAxis(n.intAttr("axis", -1), rankOf(x));
-  int64_t count = n.knownInt(1);
+  Size count = n.sizeInput(1);
   if (!n.expectList(count, "count", 1, 0))
     return;
   int64_t last = rankOf(x) - 1;
-  int64_t groups = llvm::divideCeilSigned(count, group.size);
-  int64_t words = llvm::divideCeilSigned(groups * group.width, wordWidth);
-  n.expect(shapeOf(x)[axis] == words, Twine(words) + " words for " +
-                                          Twine(count) + " codes, found " +
-                                          describe(x));
+  Size groups = count.ceilDiv(group.size);
+  Size words = (groups * group.width).ceilDiv(wordWidth);
+  n.expectEqual(sizeOf(x, axis), words,
+                words.str() + " words for " + count.str() + " codes, found " +
+                    describe(x));
   Value numbers = regroupBits(n, moveAxis(n, x, axis, last), wordWidth,
                               group.width, groups);
   Value codes = resizeAxis(n, splitDigits(n, numbers, group.radix, group.size),
@@ -147,8 +147,7 @@ static void convertUnpack(NodeBuilder &n) {
 OpFamily getPackingOps() {
   static const OpEntry ops[] = {
       {"Pack", 29, 1, convertPack, "axis bits group_size output_type radix"},
-      {"Unpack", 29, 2, convertUnpack, "axis bits group_size radix",
-       "Known: `count`."},
+      {"Unpack", 29, 2, convertUnpack, "axis bits group_size radix", computed},
   };
   return ops;
 }

@@ -12,18 +12,17 @@ namespace gcomp::onnx {
 namespace {
 struct Pool {
   /// With the padding that the model asks for.
-  Window declared;
+  SlidingWindow declared;
   /// With the further padding at the end that `ceil_mode` needs.
-  Window window;
+  SlidingWindow window;
 };
 } // namespace
 
 static Pool readPool(NodeBuilder &n, Value x) {
   if (!n.expectRank(x, "an input", 3, maxRank))
     return {};
-  Ints spatial = shapeOf(x).drop_front(2);
-  Window declared = readSlidingWindow(n, n.intsAttr("kernel_shape"), spatial);
-  Window window = declared;
+  SlidingWindow declared = readSlidingWindow(n, n.intsAttr("kernel_shape"), x);
+  SlidingWindow window = declared;
   bool automatic =
       n.hasAttr("auto_pad") &&
       !llvm::is_contained({"", "NOTSET"}, n.stringAttr("auto_pad"));
@@ -31,86 +30,97 @@ static Pool readPool(NodeBuilder &n, Value x) {
     return {declared, window};
   for (int64_t i = 0; i < window.rank(); ++i) {
     int64_t stride = window.strides[i];
-    int64_t end = window.low[i] + spatial[i];
-    int64_t last =
-        llvm::divideCeilSigned(end + window.high[i] - window.span(i), stride);
+    Size end = sizeOf(x, i + 2) + window.low[i];
+    Size last = (end + window.high[i] - window.span(i)).ceilDiv(stride);
     // No window starts in the padding at the end.
-    if (last * stride >= end)
-      --last;
-    window.high[i] =
-        std::max<int64_t>((last * stride) + window.span(i) - end, 0);
+    last = Size::max(last - 1, Size::min(last, (end - 1).floorDiv(stride)));
+    window.setPadding(i, window.low[i],
+                      Size::max(last * stride + window.span(i) - end, 0));
   }
   return {declared, window};
 }
 
+/// `combiner` is Max or Add.
+static Value applyPool(NodeBuilder &n, ScalarOp combiner, Value x,
+                       const SlidingWindow &window) {
+  bool isZero = combiner == ScalarOp::Add || isBool(elementOf(x));
+  return window.slide(n, x, isZero ? 0 : -infinity,
+                      [&](Value padded, const Window &fixed) {
+                        return n.pool(combiner, padded, fixed);
+                      });
+}
+
 /// The row-major position in `x` of the first largest element of each window.
 static Value findMaxima(NodeBuilder &n, Value x, Value maxima,
-                        const Window &window) {
-  Ints pooled = shapeOf(maxima);
+                        const SlidingWindow &window) {
+  Sizes pooled = sizesFrom(maxima, 2);
   auto unfold = [&](Value tensor, int fill) {
-    tensor = n.pad(tensor, fill, join({{0, 0}, window.low}),
-                   join({{0, 0}, window.high}));
+    tensor = n.pad(tensor, fill, joinSizes({{0, 0}, window.before}),
+                   joinSizes({{0, 0}, window.after}));
     for (int64_t i = 0; i < window.rank(); ++i)
-      tensor = n.gather(tensor, getWindowPositions(n, window, i, pooled[i + 2]),
+      tensor = n.gather(tensor, getWindowPositions(n, window, i, pooled[i]),
                         2 + (2 * i));
     return tensor;
   };
   Shape windowAxes;
-  Shape spread(pooled.take_front(2));
-  for (int64_t size : pooled.drop_front(2)) {
+  Sizes spread = sizesBefore(maxima, 2);
+  for (const Size &size : pooled) {
     windowAxes.push_back(std::ssize(spread));
     spread.append({1, size});
   }
   Value values = unfold(x, 0);
-  Value positions = unfold(n.reshape(n.iota({countOf(x)}), shapeOf(x)), -1);
+  Value positions = unfold(getRowMajorPositions(n, sizesOf(x)), -1);
   Value largest =
       n.either(n.eq(values, n.reshape(maxima, spread)), n.ne(values, values));
   Value found = n.both(largest, n.ge(positions, 0));
-  return n.reduce(ScalarOp::Min, n.select(found, positions, countOf(x)),
-                  windowAxes);
+  return n.reduce(ScalarOp::Min,
+                  n.select(found, positions, n.index(totalOf(x))), windowAxes);
 }
 
 /// `positions` in a tensor of `shape`, with its spatial axes in reverse order.
-static Value toColumnMajor(NodeBuilder &n, Value positions, Ints shape) {
-  Shape strides = rowMajorStrides(shape);
-  Value result = n.mul(n.div(positions, strides[1]), strides[1]);
-  int64_t stride = 1;
+static Value toColumnMajor(NodeBuilder &n, Value positions, SizeRef shape) {
+  auto strideOf = [&](size_t axis) {
+    return n.index(productOf(shape.drop_front(axis + 1)));
+  };
+  Value result = n.mul(n.div(positions, strideOf(1)), strideOf(1));
+  Size stride = 1;
   for (size_t axis = 2; axis < shape.size(); ++axis) {
-    Value coordinate =
-        n.binary(ScalarOp::Rem, n.div(positions, strides[axis]), shape[axis]);
-    result = n.add(result, n.mul(coordinate, stride));
-    stride *= shape[axis];
+    Value coordinate = n.binary(ScalarOp::Rem, n.div(positions, strideOf(axis)),
+                                n.index(shape[axis]));
+    result = n.add(result, n.mul(coordinate, n.index(stride)));
+    stride = stride * shape[axis];
   }
   return result;
 }
 
 static void convertMaxPool(NodeBuilder &n) {
   Value x = n.input(0);
-  Window window = readPool(n, x).window;
-  Value maxima = n.pool(ScalarOp::Max, x, window);
+  SlidingWindow window = readPool(n, x).window;
+  Value maxima = applyPool(n, ScalarOp::Max, x, window);
   Value positions;
   if (n.wants(1) && !n.failed()) {
     positions = findMaxima(n, x, maxima, window);
     if (n.boolAttr("storage_order"))
-      positions = toColumnMajor(n, positions, shapeOf(x));
+      positions = toColumnMajor(n, positions, sizesOf(x));
   }
   n.yield({maxima, positions});
 }
 
 /// How many elements each of `count` windows averages along `axis`, of `size`:
 /// a vector, or one number for all.
-static Value countAveraged(NodeBuilder &n, const Window &window, int64_t axis,
-                           int64_t size, int64_t count) {
-  int64_t first = window.low[axis];
-  int64_t end = first + size;
+static Value countAveraged(NodeBuilder &n, const SlidingWindow &window,
+                           int64_t axis, const Size &size, const Size &count) {
+  Size first = window.before[axis];
+  Size end = first + size;
   if (n.boolAttr("count_include_pad")) {
     first = 0;
-    end += window.high[axis];
+    end = end + window.after[axis];
   }
-  int64_t reach = ((count - 1) * window.strides[axis]) + window.span(axis);
-  if (first == 0 && reach <= end)
+  Size reach = (count - 1) * window.strides[axis] + window.span(axis);
+  if (first == 0 && reach.isAtMost(end))
     return n.index(window.sizes[axis]);
-  Value positions = n.sub(getWindowPositions(n, window, axis, count), first);
+  Value positions =
+      n.sub(getWindowPositions(n, window, axis, count), n.index(first));
   Value counts =
       n.sum(n.cast(isBelow(n, positions, end - first), n.getI64Type()), {0});
   return alongAxis(n, counts, axis, window.rank());
@@ -118,20 +128,20 @@ static Value countAveraged(NodeBuilder &n, const Window &window, int64_t axis,
 
 Value averagePool(NodeBuilder &n, Value x) {
   Pool pool = readPool(n, x);
-  Value sums = n.pool(ScalarOp::Add, x, pool.window);
+  Value sums = applyPool(n, ScalarOp::Add, x, pool.window);
   if (!n.expectFloats(x))
     return x;
   Value divisor = n.index(1);
   for (int64_t i = 0; i < pool.window.rank(); ++i)
     divisor =
-        n.mul(divisor, countAveraged(n, pool.declared, i, shapeOf(x)[i + 2],
-                                     shapeOf(sums)[i + 2]));
+        n.mul(divisor, countAveraged(n, pool.declared, i, sizeOf(x, i + 2),
+                                     sizeOf(sums, i + 2)));
   return n.div(sums, n.fold(n.cast(divisor, elementOf(x))));
 }
 
 Value averageWholeWindows(NodeBuilder &n, Value x) {
-  Window window = readPool(n, x).window;
-  Value sums = n.pool(ScalarOp::Add, x, window);
+  SlidingWindow window = readPool(n, x).window;
+  Value sums = applyPool(n, ScalarOp::Add, x, window);
   return n.failed() ? x : n.div(sums, product(window.sizes));
 }
 
@@ -155,9 +165,9 @@ static Value getNorm(NodeBuilder &n, Value x, function_ref<Value(Value)> sum) {
 
 static void convertLpPool(NodeBuilder &n) {
   n.widen();
-  Window window = readPool(n, n.input(0)).window;
+  SlidingWindow window = readPool(n, n.input(0)).window;
   n.yield(getNorm(n, n.input(0), [&](Value powers) {
-    return n.pool(ScalarOp::Add, powers, window);
+    return applyPool(n, ScalarOp::Add, powers, window);
   }));
 }
 
@@ -186,12 +196,12 @@ static void convertMaxUnpool(NodeBuilder &n) {
   Window window = readWindow(n, n.intsAttr("kernel_shape"));
   if (!n.expectRank(x, "an input", window.rank() + 2))
     return;
-  Shape shape(shapeOf(x));
+  Sizes shape = sizesOf(x);
   for (int64_t i = 0; i < window.rank(); ++i)
-    shape[i + 2] = multiplySizes(shape[i + 2] - 1, window.strides[i]) +
-                   window.sizes[i] - window.low[i] - window.high[i];
+    shape[i + 2] = (shape[i + 2] - 1) * window.strides[i] + window.sizes[i] -
+                   window.low[i] - window.high[i];
   if (n.has(2)) {
-    shape = n.knownInts(2);
+    shape = n.sizesInput(2);
     n.expectList(shape, "output_shape", rankOf(x), 0);
   }
   Value zeros = n.splat(elementOf(x), shape, 0);
@@ -211,7 +221,7 @@ OpFamily getPoolingOps() {
       {"MaxPool", 1, 1, convertMaxPool,
        "auto_pad ceil_mode dilations kernel_shape pads storage_order strides"},
       {"MaxUnpool", 9, 3, convertMaxUnpool, "kernel_shape pads strides",
-       "Known: `output_shape`."},
+       computed},
   };
   return ops;
 }

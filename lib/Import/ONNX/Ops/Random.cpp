@@ -56,10 +56,11 @@ static Halves threefry(NodeBuilder &n, Halves key, Halves x) {
 }
 
 /// 64 new bits for each element of `shape`.
-static Halves drawBits(NodeBuilder &n, Ints shape) {
-  int64_t count = countOf(n.splat(n.getI1Type(), shape, 0));
+static Halves drawBits(NodeBuilder &n, const SizeList &shape) {
+  Size count = totalOf(n.splat(n.getI1Type(), shape, 0));
   RandomRange range = reserveRandomRange(n, count);
-  Value offsets = n.reshape(ramp(n, count, elementOf(range.first)), shape);
+  Value offsets =
+      n.cast(getRowMajorPositions(n, shape), elementOf(range.first));
   return threefry(n, split(n, range.seed),
                   split(n, n.add(range.first, offsets)));
 }
@@ -148,14 +149,14 @@ static Type getRealType(NodeBuilder &n, Type element) {
 }
 
 /// From 0 up to, but without, 1.
-static Value drawUniform(NodeBuilder &n, Ints shape, Type real) {
+static Value drawUniform(NodeBuilder &n, const SizeList &shape, Type real) {
   Halves bits = drawBits(n, shape);
   return toFraction(n, real.isF64() ? joinHalves(n, bits) : bits[0],
                     getPrecision(real), real);
 }
 
 /// By the Box-Muller transform.
-static Value drawNormal(NodeBuilder &n, Ints shape, Type real) {
+static Value drawNormal(NodeBuilder &n, const SizeList &shape, Type real) {
   Halves bits = drawBits(n, shape);
   if (real.isF64())
     bits = {joinHalves(n, bits), joinHalves(n, drawBits(n, shape))};
@@ -168,7 +169,8 @@ static Value drawNormal(NodeBuilder &n, Ints shape, Type real) {
   return n.mul(radius, portableSin(n, angle));
 }
 
-static Value drawUniformOp(NodeBuilder &n, Ints shape, Type element) {
+static Value drawUniformOp(NodeBuilder &n, const SizeList &shape,
+                           Type element) {
   double low = n.floatAttr("low", 0);
   double high = n.floatAttr("high", 1);
   Type real = getRealType(n, element);
@@ -186,15 +188,15 @@ static Value drawUniformOp(NodeBuilder &n, Ints shape, Type element) {
   return n.min(n.cast(x, element), top.convertToDouble());
 }
 
-static Value drawNormalOp(NodeBuilder &n, Ints shape, Type element) {
+static Value drawNormalOp(NodeBuilder &n, const SizeList &shape, Type element) {
   Value x = n.mul(drawNormal(n, shape, getRealType(n, element)),
                   n.floatAttr("scale", 1));
   return n.cast(n.add(x, n.floatAttr("mean", 0)), element);
 }
 
-using Distribution = Value (*)(NodeBuilder &, Ints, Type);
+using Distribution = Value (*)(NodeBuilder &, const SizeList &, Type);
 
-static void yieldDraws(NodeBuilder &n, Distribution draw, Ints shape,
+static void yieldDraws(NodeBuilder &n, Distribution draw, const SizeList &shape,
                        Type fallback) {
   Type element = n.typeAttr("dtype", fallback);
   if (n.expect(isFloat(element), "a floating-point type in 'dtype', found " +
@@ -211,7 +213,7 @@ static void convertRandom(NodeBuilder &n) {
 template <Distribution Draw>
 static void convertRandomLike(NodeBuilder &n) {
   Value x = n.input(0);
-  yieldDraws(n, Draw, shapeOf(x), elementOf(x));
+  yieldDraws(n, Draw, sizesOf(x), elementOf(x));
 }
 
 static void convertBernoulli(NodeBuilder &n) {
@@ -219,7 +221,7 @@ static void convertBernoulli(NodeBuilder &n) {
   if (!n.expectFloats(p))
     return;
   Type real = getRealType(n, elementOf(p));
-  Value u = drawUniform(n, shapeOf(p), real);
+  Value u = drawUniform(n, sizesOf(p), real);
   n.yield(n.cast(n.lt(u, n.cast(p, real)), n.typeAttr("dtype", elementOf(p))));
 }
 
@@ -230,11 +232,11 @@ static void convertMultinomial(NodeBuilder &n) {
   Type element = n.typeAttr("dtype", n.getI32Type());
   if (!n.expectFloats(x) || !n.expectRank(x, "log-probabilities", 2) ||
       !n.expectList(samples, "sample_size", 1, 0) ||
-      !n.expect(shapeOf(x)[1] > 0, "at least one class") ||
+      !n.expect(n.fixedSize(x, 1) > 0, "at least one class") ||
       !n.expect(element.isSignlessInteger(32) || element.isSignlessInteger(64),
                 "i32 or i64 in 'dtype', found " + formatType(element)))
     return;
-  int64_t classes = shapeOf(x)[1];
+  int64_t classes = n.fixedSize(x, 1);
   Type real = n.getF64Type();
   Value top = n.cast(n.reduce(ScalarOp::Max, x, {1}, true), real);
   x = n.cast(x, real);
@@ -244,7 +246,7 @@ static void convertMultinomial(NodeBuilder &n) {
   Value ends =
       n.apply("cumsum", portableDecay(n, gap, bits), n.attribute("axis", 1));
   Value total = n.cast(n.sliceAxis(ends, 1, classes - 1, 1), real);
-  Value u = drawUniform(n, {shapeOf(x)[0], samples}, real);
+  Value u = drawUniform(n, {sizeOf(x, 0), samples}, real);
   Value point = unsqueeze(n, n.cast(n.mul(u, total), n.getI64Type()), 2);
   Value passed =
       n.ge(point, unsqueeze(n, n.sliceAxis(ends, 1, 0, classes - 1), 1));
@@ -279,14 +281,14 @@ static void convertDropout(NodeBuilder &n) {
     require(n, n.eq(ratio, 0),
             "would drop elements at random; turn training mode off, or compile "
             "with --training");
-    n.yield({x, n.splat(maskType, shapeOf(x), 1)});
+    n.yield({x, n.splat(maskType, sizesOf(x), 1)});
     return;
   }
   if (!n.expectFloats(x))
     return;
   require(n, isBelow(n, ratio, 1),
           "expects a ratio from 0 up to, but without, 1");
-  Value kept = n.ge(drawUniform(n, shapeOf(x), real), ratio);
+  Value kept = n.ge(drawUniform(n, sizesOf(x), real), ratio);
   Value factor = n.select(kept, n.div(1, n.sub(1, ratio)), 0);
   n.yield({n.cast(n.mul(n.cast(x, real), factor), elementOf(x)),
            n.cast(kept, maskType)});
@@ -297,7 +299,8 @@ OpFamily getRandomOps() {
       {"Bernoulli", 15, 1, convertBernoulli, "dtype seed"},
       {"Dropout", 6, 3, convertDropout, "is_test ratio seed",
        "Known, unless `--training` is given: whether it drops, and how much."},
-      {"Multinomial", 7, 1, convertMultinomial, "dtype sample_size seed"},
+      {"Multinomial", 7, 1, convertMultinomial, "dtype sample_size seed",
+       "Fixed: the classes."},
       {"RandomNormal", 1, 0, convertRandom<drawNormalOp>,
        "dtype mean scale seed shape"},
       {"RandomNormalLike", 1, 1, convertRandomLike<drawNormalOp>,

@@ -179,18 +179,19 @@ static Values stepLSTM(NodeBuilder &n, const Direction &direction,
 }
 
 /// The lengths as `[batch, 1]`; null if every sequence takes all `steps`.
-static Value readLengths(NodeBuilder &n, int64_t steps, int64_t batch) {
+static Value readLengths(NodeBuilder &n, const Size &steps, const Size &batch) {
   if (!n.has(Lengths) || !n.expectShape(n.input(Lengths), "lengths", {batch}))
     return {};
   Value lengths = unsqueeze(n, n.indexInput(Lengths), 1);
   auto all = [&](Value flags) {
     return n.reduce(ScalarOp::Min, flags, {0, 1});
   };
-  std::optional<HostTensor> full = n.evaluate(all(n.eq(lengths, steps)));
+  std::optional<HostTensor> full =
+      n.evaluate(all(n.eq(lengths, n.index(steps))));
   if (full && full->getInt(0) != 0)
     return {};
   require(n, all(isBelow(n, lengths, steps + 1)),
-          "has a sequence length outside 0 to " + Twine(steps));
+          "has a sequence length outside 0 to " + steps.str());
   return lengths;
 }
 
@@ -200,11 +201,13 @@ static Value projectInput(NodeBuilder &n, Value x, Direction &direction) {
   auto weights = [&](Input input) {
     return n.transpose(pick(n, n.input(input), 0, direction.index), {1, 0});
   };
-  Ints shape = shapeOf(x);
-  int64_t width = shapeOf(n.input(W))[1];
+  int64_t width = n.fixedSize(n.input(W), 1);
   direction.recurrence = weights(R);
-  Value projected =
-      n.matmul(n.reshape(x, {shape[0] * shape[1], shape[2]}), weights(W));
+  Sizes outer = sizesBefore(x, 2);
+  // To merge a batch that varies would take a copy.
+  Value rows =
+      outer[1].isFixed() ? reshapeAxes(n, x, 0, 2, productOf(outer)) : x;
+  Value projected = n.matmul(rows, weights(W));
   if (n.has(Bias)) {
     Value both = pick(n, n.input(Bias), 0, direction.index);
     Value bias = n.sliceAxis(both, 0, 0, width);
@@ -215,7 +218,7 @@ static Value projectInput(NodeBuilder &n, Value x, Direction &direction) {
       bias = n.add(bias, recurrent);
     projected = n.add(projected, bias);
   }
-  return n.reshape(projected, {shape[0], shape[1], width});
+  return n.reshape(projected, {outer[0], outer[1], width});
 }
 
 /// Runs one direction over `x`, which is `[steps, batch, features]`. Gives the
@@ -223,15 +226,15 @@ static Value projectInput(NodeBuilder &n, Value x, Direction &direction) {
 static Values runDirection(NodeBuilder &n, const Cell &cell, Value x,
                            Direction direction, bool reverse, Value lengths,
                            Values carried) {
-  int64_t steps = shapeOf(x)[0];
+  Size steps = sizeOf(x, 0);
   Value projected = projectInput(n, x, direction);
   if (n.wants(0))
     carried.push_back(
-        n.splat(elementOf(x), {steps, shapeOf(x)[1], direction.hidden}, 0));
+        n.splat(elementOf(x), {steps, sizeOf(x, 1), direction.hidden}, 0));
   if (steps == 0)
     return carried;
   return buildFor(n, n.index(steps), carried, [&](Value trip, ValueRange old) {
-    Value time = reverse ? n.sub(steps - 1, trip) : trip;
+    Value time = reverse ? n.sub(n.index(steps - 1), trip) : trip;
     Values next = cell.step(n, direction, readRow(n, projected, time),
                             old.take_front(cell.states));
     Value output = next.front();
@@ -253,11 +256,11 @@ static int64_t checkWeights(NodeBuilder &n, const Cell &cell, Value x,
   if (!n.expectFloats(x) || !n.expectRank(x, "X", 3) ||
       !n.expectRank(n.input(R), "R", 3))
     return 0;
-  int64_t hidden = n.intAttr("hidden_size", shapeOf(n.input(R))[2]);
+  int64_t hidden = n.intAttr("hidden_size", n.fixedSize(n.input(R), 2));
   if (!n.expectList(hidden, "hidden_size", 1, 1))
     return 0;
   int64_t width = cell.gates * hidden;
-  n.expectShape(n.input(W), "W", {directions, width, shapeOf(x)[2]});
+  n.expectShape(n.input(W), "W", {directions, width, sizeOf(x, 2)});
   n.expectShape(n.input(R), "R", {directions, width, hidden});
   if (n.has(Bias))
     n.expectShape(n.input(Bias), "B", {directions, 2 * width});
@@ -280,8 +283,8 @@ static void convertRecurrent(NodeBuilder &n, const Cell &cell) {
   SmallVector<Activation> activations = readActivations(n, cell, directions);
   if (n.failed())
     return;
-  Value lengths = readLengths(n, shapeOf(x)[0], shapeOf(x)[1]);
-  Shape stateShape = {directions, shapeOf(x)[1], hidden};
+  Value lengths = readLengths(n, sizeOf(x, 0), sizeOf(x, 1));
+  Sizes stateShape = {directions, sizeOf(x, 1), hidden};
   Values initial;
   for (size_t i = InitialState; i < InitialState + cell.states; ++i) {
     initial.push_back(n.has(i) ? swapIfBatchFirst(n.input(i))
@@ -325,16 +328,20 @@ static void convertLSTM(NodeBuilder &n) {
 }
 
 OpFamily getRecurrentOps() {
+  constexpr StringLiteral weights = "Fixed: the hidden size.";
   static const OpEntry ops[] = {
       {"GRU", 3, 6, convertGRU,
        "activation_alpha activation_beta activations clip direction "
-       "hidden_size layout linear_before_reset output_sequence"},
+       "hidden_size layout linear_before_reset output_sequence",
+       weights},
       {"LSTM", 1, 8, convertLSTM,
        "activation_alpha activation_beta activations clip direction "
-       "hidden_size input_forget layout output_sequence"},
+       "hidden_size input_forget layout output_sequence",
+       weights},
       {"RNN", 1, 6, convertRNN,
        "activation_alpha activation_beta activations clip direction "
-       "hidden_size layout output_sequence"},
+       "hidden_size layout output_sequence",
+       weights},
   };
   return ops;
 }

@@ -58,7 +58,7 @@ static Value logSumExp(NodeBuilder &n, Value x, Ints axes, bool keepdims) {
   Value largest = n.reduce(ScalarOp::Max, x, axes, true);
   Value shift = n.select(n.lt(n.abs(largest), infinity), largest, 0);
   Value result = logSum(n, n.exp(n.sub(x, shift)), axes, keepdims);
-  return n.add(result, n.reshape(shift, shapeOf(result)));
+  return n.add(result, n.reshape(shift, sizesOf(result)));
 }
 
 /// A sort takes rows side by side, one in each lane. Up to this length, that is
@@ -82,9 +82,10 @@ static void convertArg(NodeBuilder &n) {
   bool last = n.boolAttr("select_last_index");
   if (n.failed())
     return;
-  int64_t size = shapeOf(x)[axis];
-  bool sorts = !last && axis == rankOf(x) - 1 && size > 0 &&
-               size <= maxShortRow && countOf(x) >= size * widestVector;
+  Size size = sizeOf(x, axis);
+  bool sorts = !last && axis == rankOf(x) - 1 && size.lowest() > 0 &&
+               size.highest() <= maxShortRow &&
+               totalOf(x).highest() >= size.highest() * widestVector;
   Value found = sorts ? findBySorting(n, Combiner, x)
                       : findExtreme(n, Combiner, x, axis, last);
   n.yield(n.boolAttr("keepdims", true) ? found : squeeze(n, found, axis));
@@ -128,23 +129,29 @@ static void convertLogCumSumExp(NodeBuilder &n) {
   int64_t axis = n.checkAxis(n.intAttr("axis", 0), rankOf(x));
   if (!n.expectFloats(x))
     return;
-  int64_t size = shapeOf(x)[axis];
+  // What is added at the end has no bearing on what comes before.
+  Size length = sizeOf(x, axis);
+  int64_t size = length.highest();
+  x = resizeAxis(n, x, axis, size);
   for (int64_t done = 1; done < size; done *= 2) {
     Value rest = logAddExp(n, n.sliceAxis(x, axis, 0, size - done),
                            n.sliceAxis(x, axis, done, size - done));
     x = n.concat({n.sliceAxis(x, axis, 0, done), rest}, axis);
   }
-  n.yield(x);
+  n.yield(n.sliceAxis(x, axis, 0, length));
 }
 
 static void convertTopK(NodeBuilder &n) {
   Value x = n.input(0);
   int64_t axis = n.checkAxis(n.intAttr("axis", -1), rankOf(x));
-  int64_t k = n.opset() < 10 ? n.intAttr("k") : n.knownInt(1);
-  if (n.failed() || !n.expect(k >= 0 && k <= shapeOf(x)[axis],
-                              "k from 0 to " + Twine(shapeOf(x)[axis]) +
-                                  ", found " + Twine(k)))
+  if (n.failed())
     return;
+  Size size = sizeOf(x, axis);
+  Size k = n.opset() < 10 ? n.intAttr("k") : n.sizeInput(1, size.highest());
+  std::string range = "k from 0 to " + size.str() + ", found " + k.str();
+  if (!n.expect(k.highest() >= 0, range) || !n.expectAtMost(k, size, range))
+    return;
+  k = Size::min(k, size.highest());
   Value order = n.apply("argsort", x,
                         {n.attribute("axis", axis),
                          n.flag("descending", n.boolAttr("largest", true))});
@@ -176,7 +183,7 @@ OpFamily getReductionOps() {
       {"ReduceSum", 1, 2, convertReduce<combine<Add>>, reduce, axes},
       {"ReduceSumSquare", 1, 2, convertReduce<sumSquare>, reduce, axes},
       {"TopK", 1, 2, convertTopK, "axis k largest sorted",
-       "Known: `K`. The result is always sorted."},
+       "The result is always sorted."},
   };
   return ops;
 }

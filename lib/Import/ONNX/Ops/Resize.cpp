@@ -3,6 +3,8 @@
 #include "../OpTable.h"
 #include "Idioms.h"
 
+#include "../Advice.h"
+
 #include <cmath>
 
 using namespace mlir;
@@ -11,7 +13,7 @@ using namespace gcomp::graph;
 namespace gcomp::onnx {
 
 // Positions and weights are small f64 tensors, which fold into constants unless
-// the region of interest is a run-time input.
+// the region of interest or a size is only known at run time.
 
 /// Up to this many samples per element are separate gathers that fuse into one
 /// expression. More, as in antialiasing, are one gather and a sum.
@@ -23,13 +25,24 @@ struct Settings {
 };
 
 struct ResizedAxis {
-  int64_t axis = 0, from = 0, to = 0;
-  /// `to / from` if the model gives sizes; otherwise the length is fractional.
-  double scale = 1, length = 0;
+  int64_t axis = 0;
+  Size from, to;
+  /// Both are f64 scalars. The scale is `to / from` if the model gives sizes;
+  /// otherwise the length is fractional.
+  Value scale, length;
   /// The region of interest, as f64 scalars; null unless it crops.
   Value start, end;
 };
 } // namespace
+
+static Value toReal(NodeBuilder &n, const Size &size) {
+  return n.number(size, n.getF64Type());
+}
+
+static std::optional<double> findScale(NodeBuilder &n, const ResizedAxis &r) {
+  std::optional<HostTensor> known = n.evaluate(r.scale);
+  return known ? std::optional(known->getFloat(0)) : std::nullopt;
+}
 
 static Settings readSettings(NodeBuilder &n) {
   StringRef mode =
@@ -50,64 +63,101 @@ static Value getPositions(NodeBuilder &n, StringRef transform,
                           const ResizedAxis &r) {
   Value i = ramp(n, r.to, n.getF64Type());
   // Multiplying first keeps whole positions exact.
-  auto unscale = [&](Value x) { return n.div(n.mul(x, r.from), r.length); };
+  auto unscale = [&](Value x) {
+    return n.div(n.mul(x, toReal(n, r.from)), r.length);
+  };
+  Value last = toReal(n, r.from - 1);
   auto stretch = [&](Value x) {
-    return n.div(n.mul(x, r.from - 1), std::max<int64_t>(r.to - 1, 1));
+    return n.div(n.mul(x, last), toReal(n, Size::max(r.to - 1, 1)));
+  };
+  auto unlessSingle = [&](Value several, Value single) {
+    if (!r.to.mayEqual(1))
+      return several;
+    return n.select(n.eq(n.index(r.to), 1), single, several);
   };
   if (transform == "asymmetric")
     return unscale(i);
   if (transform == "align_corners")
     return stretch(i);
-  if (transform == "tf_crop_and_resize") {
-    if (r.to == 1)
-      return flatten(n, n.mul(n.add(r.start, r.end),
-                              0.5 * static_cast<double>(r.from - 1)));
-    return n.add(n.mul(r.start, r.from - 1),
-                 stretch(n.mul(i, n.sub(r.end, r.start))));
-  }
-  if (transform == "pytorch_half_pixel" && r.to == 1)
-    return i;
-  double shift = transform == "tf_half_pixel_for_nn" ? 0 : -0.5;
+  if (transform == "tf_crop_and_resize")
+    return unlessSingle(
+        n.add(n.mul(r.start, last), stretch(n.mul(i, n.sub(r.end, r.start)))),
+        n.mul(n.add(r.start, r.end), n.mul(last, 0.5)));
+  Value shift =
+      n.scalar(n.getF64Type(), transform == "tf_half_pixel_for_nn" ? 0 : -0.5);
   if (transform == "half_pixel_symmetric")
-    shift += 0.5 * static_cast<double>(r.from) *
-             (1 - (static_cast<double>(r.to) / r.length));
-  return n.add(unscale(n.add(i, 0.5)), shift);
+    shift = n.add(shift, n.mul(n.mul(toReal(n, r.from), 0.5),
+                               n.sub(1, n.div(toReal(n, r.to), r.length))));
+  Value positions = n.add(unscale(n.add(i, 0.5)), shift);
+  return transform == "pytorch_half_pixel" ? unlessSingle(positions, i)
+                                           : positions;
 }
 
 static Value toIndices(NodeBuilder &n, Value positions, const ResizedAxis &r) {
-  return n.fold(clamp(n, n.cast(positions, n.getI64Type()), 0, r.from - 1));
+  return n.fold(
+      clamp(n, n.cast(positions, n.getI64Type()), 0, n.index(r.from - 1)));
 }
 
-/// Whether the known `indices` repeat each element of the axis equally often.
-static bool isRepetition(NodeBuilder &n, Value indices, const ResizedAxis &r) {
-  std::optional<HostTensor> known = n.evaluate(indices);
-  return known && r.to % r.from == 0 &&
-         llvm::all_of(llvm::seq(r.to), [&](int64_t i) {
-           return known->getInt(i) == i / (r.to / r.from);
-         });
-}
-
-static Value takeNearest(NodeBuilder &n, Value x, Value positions,
-                         StringRef rounding, const ResizedAxis &r) {
+static Value findNearest(NodeBuilder &n, const Settings &settings,
+                         const ResizedAxis &r) {
   // A scale is an f32, so a position means no more than an f32 does: 3 / 0.6 is
   // 5, not a little less.
-  positions = n.cast(n.cast(positions, n.getF32Type()), n.getF64Type());
+  Value positions =
+      n.cast(n.cast(getPositions(n, settings.transform, r), n.getF32Type()),
+             n.getF64Type());
+  StringRef rounding = settings.rounding;
   if (rounding.empty())
-    rounding = r.scale < 1 ? "ceil" : "floor";
+    return toIndices(n,
+                     n.select(n.lt(r.scale, 1),
+                              n.unary(ScalarOp::Ceil, positions),
+                              n.unary(ScalarOp::Floor, positions)),
+                     r);
   bool up = rounding == "ceil" || rounding == "round_prefer_floor";
   if (rounding.starts_with("round"))
     positions = n.add(positions, up ? -0.5 : 0.5);
-  Value indices = toIndices(
-      n, n.unary(up ? ScalarOp::Ceil : ScalarOp::Floor, positions), r);
-  if (isRepetition(n, indices, r))
-    return repeatEach(n, x, r.axis, r.to / r.from);
-  return n.gather(x, indices, r.axis);
+  return toIndices(n, n.unary(up ? ScalarOp::Ceil : ScalarOp::Floor, positions),
+                   r);
+}
+
+/// How often each element of the axis is repeated, if that is all that happens.
+static std::optional<int64_t>
+findRepeats(NodeBuilder &n, const Settings &settings, ResizedAxis r) {
+  std::optional<Size> times = r.to.divideExactly(r.from);
+  if (!times || !times->isFixed())
+    return std::nullopt;
+  // If positions follow from the scale alone, the largest size speaks for all.
+  if (!r.from.isFixed()) {
+    if (r.start || settings.transform == "align_corners" ||
+        n.findSize(r.length) != r.to)
+      return std::nullopt;
+    r.from = r.from.highest();
+    r.to = r.from * *times;
+    r.scale = toReal(n, *times);
+    r.length = toReal(n, r.to);
+  }
+  std::optional<HostTensor> known = n.evaluate(findNearest(n, settings, r));
+  if (known && llvm::all_of(llvm::seq(known->size()), [&](int64_t i) {
+        return known->getInt(i) == i / times->highest();
+      }))
+    return times->highest();
+  return std::nullopt;
+}
+
+static Value takeNearest(NodeBuilder &n, Value x, const Settings &settings,
+                         const ResizedAxis &r) {
+  if (std::optional<int64_t> times = findRepeats(n, settings, r))
+    return repeatEach(n, x, r.axis, *times);
+  return n.gather(x, findNearest(n, settings, r), r.axis);
 }
 
 static Value interpolate(NodeBuilder &n, Value x, Value positions, bool cubic,
                          const ResizedAxis &r) {
-  bool antialias = n.boolAttr("antialias") && r.scale < 1;
-  double narrowing = antialias ? r.scale : 1;
+  std::optional<double> scale = findScale(n, r);
+  if (n.boolAttr("antialias") && !scale)
+    n.fail("needs a known scale for 'antialias', but that of axis " +
+           Twine(r.axis) + " " + describeSources(r.scale));
+  bool antialias = n.boolAttr("antialias") && scale && *scale < 1;
+  double narrowing = antialias ? *scale : 1;
   auto reach = static_cast<int64_t>(std::ceil((cubic ? 2 : 1) / narrowing));
   int64_t samples = 2 * reach;
 
@@ -128,8 +178,8 @@ static Value interpolate(NodeBuilder &n, Value x, Value positions, bool cubic,
 
   int64_t rank = rankOf(x);
   if (samples > maxSeparateSamples) {
-    weights = n.reshape(weights,
-                        join({{samples, r.to}, Shape(rank - r.axis - 1, 1)}));
+    weights = n.reshape(
+        weights, joinSizes({{samples, r.to}, Sizes(rank - r.axis - 1, 1)}));
     return n.sum(n.mul(n.gather(x, indices, r.axis), weights), r.axis);
   }
   Value sum;
@@ -142,66 +192,83 @@ static Value interpolate(NodeBuilder &n, Value x, Value positions, bool cubic,
   return sum;
 }
 
+/// `scale` is an f64 scalar.
+static void setScale(NodeBuilder &n, ResizedAxis &r, Value scale) {
+  r.scale = scale;
+  r.length = n.mul(scale, toReal(n, r.from));
+  if (std::optional<double> known = findScale(n, r))
+    n.expect(*known > 0 &&
+                 *known * static_cast<double>(r.from.highest()) <= maxElements,
+             "scales above 0 and within the size limit");
+}
+
 static void applyScales(NodeBuilder &n, MutableArrayRef<ResizedAxis> axes,
-                        ArrayRef<double> scales) {
-  if (!n.expect(scales.size() == axes.size(),
-                Twine(axes.size()) + " scales, found " + Twine(scales.size())))
+                        Value scales) {
+  int64_t count = n.fixedCount(scales);
+  if (!n.expect(count == std::ssize(axes),
+                Twine(axes.size()) + " scales, found " + Twine(count)))
     return;
-  for (auto [r, scale] : llvm::zip_equal(axes, scales)) {
-    r.scale = scale;
-    r.length = scale * static_cast<double>(r.from);
-    if (!n.expect(scale > 0 && r.length <= maxElements,
-                  "scales above 0 and within the size limit"))
-      return;
+  scales = n.cast(scales, n.getF64Type());
+  for (auto [i, r] : llvm::enumerate(axes)) {
+    setScale(n, r, n.elementAt(scales, static_cast<int64_t>(i)));
     // In f32, as the exporter meant it: 10 * 0.7 is 7.
-    r.to = scale == std::floor(scale)
-               ? static_cast<int64_t>(r.length)
-               : static_cast<int64_t>(static_cast<float>(r.length));
+    std::optional<Size> whole = n.findSize(r.length);
+    r.to = whole ? *whole
+                 : n.toSize(n.cast(r.length, n.getF32Type()), "the scale");
   }
 }
 
 static void applySizes(NodeBuilder &n, MutableArrayRef<ResizedAxis> axes,
-                       Ints sizes) {
+                       SizeRef sizes) {
   if (!n.expectList(sizes, "sizes", std::ssize(axes), 0))
     return;
-  SmallVector<double> scales;
   for (auto [r, size] : llvm::zip_equal(axes, sizes)) {
     r.to = size;
-    r.length = static_cast<double>(size);
-    r.scale = r.from == 0 ? 1 : r.length / static_cast<double>(r.from);
-    scales.push_back(r.scale);
+    r.length = toReal(n, size);
+    std::optional<Size> times = r.from == 0 ? 1 : size.divideExactly(r.from);
+    r.scale = times ? toReal(n, *times) : n.div(r.length, toReal(n, r.from));
   }
   StringRef policy = n.choiceAttr("keep_aspect_ratio_policy",
                                   {"stretch", "not_larger", "not_smaller"});
   if (policy == "stretch" || axes.empty())
     return;
-  double common = policy == "not_larger" ? *llvm::min_element(scales)
-                                         : *llvm::max_element(scales);
-  applyScales(n, axes, SmallVector<double>(axes.size(), common));
-  for (ResizedAxis &r : axes)
-    r.to = n.failed() ? 0 : std::llround(r.length);
+  bool fitsInside = policy == "not_larger";
+  Value common = axes.front().scale;
+  for (const ResizedAxis &r : axes)
+    common = fitsInside ? n.min(common, r.scale) : n.max(common, r.scale);
+  for (ResizedAxis &r : axes) {
+    setScale(n, r, common);
+    r.to = n.toSize(n.add(r.length, 0.5), "the scale",
+                    fitsInside ? std::optional(r.to.highest()) : std::nullopt);
+  }
 }
 
 static SmallVector<ResizedAxis> readAxes(NodeBuilder &n, Value x, bool crops) {
-  enum Input : uint8_t { Region = 1, Scales, Sizes };
+  enum Input : uint8_t { Region = 1, Scales, Targets };
   SmallVector<ResizedAxis> axes;
   for (int64_t axis :
        n.checkAxes(n.intsAttr("axes", axisRange(0, rankOf(x))), rankOf(x))) {
     axes.emplace_back().axis = axis;
-    axes.back().from = shapeOf(x)[axis];
+    axes.back().from = sizeOf(x, axis);
   }
-  auto isGiven = [&](size_t i) { return n.has(i) && countOf(n.input(i)) > 0; };
+  auto isGiven = [&](size_t i) {
+    return n.has(i) && n.fixedCount(n.input(i)) > 0;
+  };
+  ArrayRef<double> listed = n.floatsAttr("scales");
   if (n.hasAttr("scales"))
-    applyScales(n, axes, n.floatsAttr("scales"));
+    applyScales(n, axes,
+                n.constant(HostTensor::ofFloats(
+                    RankedTensorType::get({std::ssize(listed)}, n.getF64Type()),
+                    listed)));
   else if (n.opset() < 11 || n.getNode().op == "Upsample")
-    applyScales(n, axes, n.knownFloats(1));
-  else if (!n.expect(isGiven(Scales) != isGiven(Sizes),
+    applyScales(n, axes, n.input(1));
+  else if (!n.expect(isGiven(Scales) != isGiven(Targets),
                      "either scales or sizes"))
     return {};
   else if (isGiven(Scales))
-    applyScales(n, axes, n.knownFloats(Scales));
+    applyScales(n, axes, n.input(Scales));
   else
-    applySizes(n, axes, n.knownInts(Sizes));
+    applySizes(n, axes, n.sizesInput(Targets));
 
   int64_t count = std::ssize(axes);
   if (crops && n.expectShape(n.input(Region), "a region", {2 * count})) {
@@ -229,26 +296,28 @@ static void convertResize(NodeBuilder &n) {
   // is smallest: after the axes that shrink, and before those that grow.
   llvm::sort(axes, [](const ResizedAxis &a, const ResizedAxis &b) {
     auto turnOf = [](const ResizedAxis &r) {
-      return r.to < r.from ? std::pair(0, r.axis) : std::pair(1, -r.axis);
+      return r.to.highest() < r.from.highest() ? std::pair(0, r.axis)
+                                               : std::pair(1, -r.axis);
     };
     return turnOf(a) < turnOf(b);
   });
   Value inside = n.scalar(n.getI1Type(), 1);
   for (const ResizedAxis &r : axes) {
-    if (!n.expect(r.from > 0 || r.to == 0, "elements to resize"))
+    if (!n.expect(r.from != 0 || r.to == 0, "elements to resize"))
       return;
     if (r.to == 0)
       x = n.sliceAxis(x, r.axis, 0, 0);
-    if (r.to == 0 || (r.scale == 1 && !crops))
+    if (r.to == 0 || (findScale(n, r) == 1 && !crops))
       continue;
     Value positions = getPositions(n, settings.transform, r);
-    x = nearest ? takeNearest(n, x, positions, settings.rounding, r)
+    x = nearest ? takeNearest(n, x, settings, r)
                 : interpolate(n, x, positions, settings.mode == "cubic", r);
     if (crops)
-      inside = n.both(
-          inside,
-          alongAxis(n, n.both(n.ge(positions, 0), n.le(positions, r.from - 1)),
-                    r.axis, rankOf(x)));
+      inside = n.both(inside,
+                      alongAxis(n,
+                                n.both(n.ge(positions, 0),
+                                       n.le(positions, toReal(n, r.from - 1))),
+                                r.axis, rankOf(x)));
   }
   if (crops)
     x = n.select(inside, x, n.floatAttr("extrapolation_value", 0));
@@ -263,8 +332,9 @@ OpFamily getResizeOps() {
        "antialias axes coordinate_transformation_mode cubic_coeff_a "
        "exclude_outside extrapolation_value keep_aspect_ratio_policy mode "
        "nearest_mode",
-       "Known: `scales` or `sizes`."},
-      {"Upsample", 7, 2, convertResize, "mode scales", "Known: `scales`."},
+       "Known: the scales, for `antialias`. Sizes from data need a "
+       "[bound](#bounds)."},
+      {"Upsample", 7, 2, convertResize, "mode scales", computed},
   };
   return ops;
 }

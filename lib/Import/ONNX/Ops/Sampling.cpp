@@ -35,31 +35,36 @@ static Values sample(NodeBuilder &n, Value images, Value batch,
   struct Corner {
     Value row, weight, inside;
   };
-  if (!n.expect(n.failed() || countOf(images) > 0,
+  if (!n.expect(n.failed() || totalOf(images) != 0,
                 "an image with elements, found " + describe(images)))
     return {images};
-  Ints shape = shapeOf(images);
+  Sizes shape = sizesOf(images);
   // Half the bytes, where that does. The number of an image is clamped to one
   // that is just as far out of range, but cannot wrap.
-  Type whole = n.getIntegerType(llvm::isInt<31>(countOf(images)) ? 32 : 64);
-  batch = n.cast(clamp(n, batch, -shape[0] - 1, shape[0]), whole);
+  Type whole =
+      n.getIntegerType(llvm::isInt<31>(totalOf(images).highest()) ? 32 : 64);
+  batch = n.cast(
+      clamp(n, batch, like(n, -1 - shape[0], batch), like(n, shape[0], batch)),
+      whole);
   SmallVector<Corner> corners = {
       {batch, n.scalar(elementOf(images), 1), n.scalar(n.getI1Type(), 1)}};
-  for (auto [taps, size] : llvm::zip_equal(axes, shape.drop_front(2))) {
+  for (auto [taps, size] : llvm::zip_equal(axes, sizesFrom(images, 2))) {
     SmallVector<Corner> extended;
     for (const Tap &tap : taps) {
-      Value index = clamp(n, n.cast(tap.place, whole), 0, size - 1);
+      Value index =
+          clamp(n, n.cast(tap.place, whole), 0, like(n, size - 1, batch));
       Value inside = isBelow(n, tap.place, size);
       for (const Corner &corner : corners)
-        extended.push_back({n.add(n.mul(corner.row, size), index),
-                            n.mul(corner.weight, tap.weight),
-                            n.both(corner.inside, inside)});
+        extended.push_back(
+            {n.add(n.mul(corner.row, like(n, size, batch)), index),
+             n.mul(corner.weight, tap.weight), n.both(corner.inside, inside)});
     }
     corners = extended;
   }
 
-  Value rows = n.reshape(moveAxis(n, images, 1, rankOf(images) - 1),
-                         {countOf(images) / shape[1], shape[1]});
+  Value rows =
+      n.reshape(moveAxis(n, images, 1, rankOf(images) - 1),
+                {shape[0] * productOf(sizesFrom(images, 2)), shape[1]});
   auto perChannel = [&](Value x) { return unsqueeze(n, x, rankOf(x)); };
   Values samples;
   for (const Corner &corner : corners) {
@@ -82,31 +87,34 @@ static Value combine(NodeBuilder &n, ScalarOp combiner, const Values &parts) {
 //===----------------------------------------------------------------------===//
 
 /// `position` moved into an axis of `size`, unless the padding is zeros.
-static Value applyPadding(NodeBuilder &n, Value position, int64_t size) {
+static Value applyPadding(NodeBuilder &n, Value position, const Size &size) {
   StringRef padding =
       n.choiceAttr("padding_mode", {"zeros", "border", "reflection"});
   if (padding == "zeros")
     return position;
-  double margin = n.boolAttr("align_corners") ? 0 : 0.5;
-  double period = 2 * (static_cast<double>(size - 1) + (2 * margin));
-  if (padding == "reflection" && period > 0) {
+  bool aligned = n.boolAttr("align_corners");
+  double margin = aligned ? 0 : 0.5;
+  if (padding == "reflection") {
+    Operand period =
+        like(n, Size::max((size - (aligned ? 1 : 0)) * 2, 1), position);
     Value phase =
         n.binary(ScalarOp::Rem, n.abs(n.add(position, margin)), period);
     position = n.sub(n.min(phase, n.sub(period, phase)), margin);
   }
-  return clamp(n, position, 0, size - 1);
+  return clamp(n, position, 0, like(n, size - 1, position));
 }
 
 /// The taps for `coordinate`, which runs from -1 to 1 over an axis of `size`.
-static Taps getGridTaps(NodeBuilder &n, Value coordinate, int64_t size) {
+static Taps getGridTaps(NodeBuilder &n, Value coordinate, const Size &size) {
   // PyTorch's slope, which the op's definition takes over.
   constexpr double cubicSlope = -0.75;
   StringRef mode = n.choiceAttr(
       "mode", {"linear", "nearest", "cubic", "bilinear", "bicubic"});
   Value shifted = n.add(coordinate, 1);
-  Value position = n.boolAttr("align_corners")
-                       ? n.mul(n.mul(shifted, 0.5), size - 1)
-                       : n.mul(n.sub(n.mul(shifted, size), 1), 0.5);
+  Value position =
+      n.boolAttr("align_corners")
+          ? n.mul(n.mul(shifted, 0.5), like(n, size - 1, shifted))
+          : n.mul(n.sub(n.mul(shifted, like(n, size, shifted)), 1), 0.5);
   if (mode == "nearest")
     return {{n.unary(ScalarOp::Round, applyPadding(n, position, size)),
              n.scalar(elementOf(position), 1)}};
@@ -130,18 +138,18 @@ static void convertGridSample(NodeBuilder &n) {
   int64_t rank = rankOf(x);
   if (!n.expectFloats(grid) || !n.expectRank(x, "an input", 3, 5) ||
       !n.expectRank(grid, "a grid", rank) ||
-      !n.expectShape(grid, "a grid",
-                     join({{shapeOf(x)[0]},
-                           shapeOf(grid).drop_front().drop_back(),
-                           {rank - 2}})))
+      !n.expectShape(
+          grid, "a grid",
+          joinSizes({sizeOf(x, 0), SizeRef(sizesFrom(grid, 1)).drop_back(),
+                     rank - 2})))
     return;
   grid = n.cast(grid, elementOf(x));
   // The grid lists the last axis first.
   SmallVector<Taps> axes;
   for (int64_t axis = 2; axis < rank; ++axis)
     axes.push_back(getGridTaps(n, pick(n, grid, rank - 1, rank - 1 - axis),
-                               shapeOf(x)[axis]));
-  Value batch = alongAxis(n, n.iota({shapeOf(x)[0]}), 0, rank - 1);
+                               sizeOf(x, axis)));
+  Value batch = alongAxis(n, n.iota(sizeOf(x, 0)), 0, rank - 1);
   Value y = combine(n, ScalarOp::Add, sample(n, x, batch, axes));
   n.yield(n.cast(moveAxis(n, y, rank - 1, 1), own));
 }
@@ -149,24 +157,25 @@ static void convertGridSample(NodeBuilder &n) {
 static void convertAffineGrid(NodeBuilder &n) {
   n.widen();
   Value theta = n.input(0);
-  Shape size = n.knownInts(1);
+  Sizes size = n.sizesInput(1);
   int64_t rank = std::ssize(size) - 2;
   if (!n.expectFloats(theta) ||
-      !n.expect((rank == 2 || rank == 3) && isValidShape(size),
-                "4 or 5 sizes, found " + formatShape(size)) ||
+      !n.expect((rank == 2 || rank == 3) && isValidShape(boundsOf(size)),
+                "4 or 5 sizes, found " + formatSizes(size)) ||
       !n.expectShape(theta, "theta", {size[0], rank, rank + 1}))
     return;
   auto column = [&](int64_t i) {
     return n.reshape(pick(n, theta, 2, i),
-                     join({{size[0]}, Shape(rank, 1), {rank}}));
+                     joinSizes({size[0], Sizes(rank, 1), rank}));
   };
   Value grid = column(rank);
   for (int64_t axis = 0; axis < rank; ++axis) {
-    int64_t count = size[axis + 2];
+    Size count = size[axis + 2];
     Value twice = n.mul(ramp(n, count, elementOf(theta)), 2);
-    Value coordinates = n.boolAttr("align_corners")
-                            ? n.div(twice, std::max<int64_t>(count - 1, 1))
-                            : n.div(n.add(twice, 1), count);
+    Value coordinates =
+        n.boolAttr("align_corners")
+            ? n.div(twice, like(n, Size::max(count - 1, 1), twice))
+            : n.div(n.add(twice, 1), like(n, count, twice));
     coordinates = alongAxis(n, n.sub(coordinates, 1), axis + 1, rank + 2);
     grid = n.add(grid, n.mul(column(rank - 1 - axis), coordinates));
   }
@@ -216,13 +225,16 @@ static Bins getBins(NodeBuilder &n, Value regions, int64_t axis,
 /// The taps of sample `k` of each bin, along an axis of `size`. Within a pixel
 /// of the image a sample moves to its border; further out it is 0.
 static Taps getBinTaps(NodeBuilder &n, const Bins &bins, Value k,
-                       int64_t size) {
+                       const Size &size) {
   Type element = elementOf(bins.width);
   Value offset = n.div(n.mul(n.add(n.cast(k, element), 0.5), bins.width),
                        n.cast(bins.samples, element));
   Value position = n.add(bins.starts, offset);
-  Value near = n.both(n.ge(position, -1), n.le(position, size));
-  return getLinearTaps(n, n.select(near, clamp(n, position, 0, size - 1), -2));
+  Value near =
+      n.both(n.ge(position, -1), n.le(position, like(n, size, position)));
+  return getLinearTaps(
+      n,
+      n.select(near, clamp(n, position, 0, like(n, size - 1, position)), -2));
 }
 
 static void convertRoiAlign(NodeBuilder &n) {
@@ -234,12 +246,12 @@ static void convertRoiAlign(NodeBuilder &n) {
   Value batch = n.indexInput(2);
   Shape counts = {n.intAttr("output_height", 1), n.intAttr("output_width", 1)};
   if (!n.expectFloats(x) || !n.expectRank(x, "an input", 4) ||
-      !n.expectShape(regions, "regions", {countOf(batch), 4}) ||
+      !n.expectShape(regions, "regions", {totalOf(batch), 4}) ||
       !n.expectList(counts, "output_height, output_width", 2, 1))
     return;
-  Ints shape = shapeOf(x);
+  Sizes shape = sizesOf(x);
   Value zeros = n.splat(elementOf(x),
-                        {countOf(batch), counts[0], counts[1], shape[1]}, 0);
+                        {totalOf(batch), counts[0], counts[1], shape[1]}, 0);
   batch = alongAxis(n, batch, 0, 3);
   Bins rows = getBins(n, regions, 0, counts[0]);
   Bins columns = getBins(n, regions, 1, counts[1]);
@@ -280,7 +292,7 @@ struct Spans {
 
 /// Axis 0 is the height, and 1 the width.
 static Spans getSpans(NodeBuilder &n, Value regions, int64_t axis,
-                      int64_t count, int64_t size) {
+                      int64_t count, const Size &size) {
   auto edge = [&](int64_t i) {
     Value scaled =
         n.mul(pick(n, regions, 1, i), n.floatAttr("spatial_scale", 1));
@@ -293,30 +305,32 @@ static Spans getSpans(NodeBuilder &n, Value regions, int64_t axis,
   Value bins = alongAxis(n, ramp(n, count, elementOf(regions)), axis + 1, 3);
   auto pixelAt = [&](ScalarOp rounding, Value bin) {
     Value place = n.add(start, n.unary(rounding, n.mul(bin, width)));
-    return clamp(n, n.cast(place, n.getI64Type()), 0, size);
+    return clamp(n, n.cast(place, n.getI64Type()), 0, n.index(size));
   };
   Value starts = pixelAt(ScalarOp::Floor, bins);
   return {starts, n.sub(pixelAt(ScalarOp::Ceil, n.add(bins, 1)), starts)};
 }
 
 /// Takes `carried` through `step` for each offset within the longest of
-/// `spans`. The loop itself has the constant count `size`, so that it has a
+/// `spans`. The loop itself has a constant count, so that it has a
 /// gradient.
-static Value forEachOffset(NodeBuilder &n, const Spans &spans, int64_t size,
+static Value forEachOffset(NodeBuilder &n, const Spans &spans, const Size &size,
                            Value carried,
                            function_ref<Value(Value, Value)> step) {
   Value longest = n.reduce(ScalarOp::Max, spans.lengths, {0, 1, 2});
-  return buildFor(n, n.index(size), carried, [&](Value i, ValueRange values) {
-    auto branch = IfOp::create(n, carried.getType(), n.lt(i, longest));
-    OpBuilder::InsertionGuard guard(n);
-    n.createBlock(&branch.getThenBody());
-    // A shorter bin takes its last pixel again.
-    Value place = n.add(spans.starts, n.min(i, n.sub(spans.lengths, 1)));
-    YieldOp::create(n, step(clamp(n, place, 0, size - 1), values[0]));
-    n.createBlock(&branch.getElseBody());
-    YieldOp::create(n, values[0]);
-    return Values{branch.getResult(0)};
-  })[0];
+  return buildFor(
+      n, n.index(size.highest()), carried, [&](Value i, ValueRange values) {
+        auto branch = IfOp::create(n, carried.getType(), n.lt(i, longest));
+        OpBuilder::InsertionGuard guard(n);
+        n.createBlock(&branch.getThenBody());
+        // A shorter bin takes its last pixel again.
+        Value place = n.add(spans.starts, n.min(i, n.sub(spans.lengths, 1)));
+        YieldOp::create(n,
+                        step(clamp(n, place, 0, n.index(size - 1)), values[0]));
+        n.createBlock(&branch.getElseBody());
+        YieldOp::create(n, values[0]);
+        return Values{branch.getResult(0)};
+      })[0];
 }
 
 static void convertMaxRoiPool(NodeBuilder &n) {
@@ -324,24 +338,24 @@ static void convertMaxRoiPool(NodeBuilder &n) {
   Value x = n.input(0);
   Value regions = n.input(1);
   Shape counts = n.intsAttr("pooled_shape");
-  int64_t total = countOf(regions) / 5;
+  Size total = totalOf(regions).floorDiv(5);
   if (!n.expectFloats(x) || !n.expectRank(x, "an input", 4) ||
       !n.expectShape(regions, "regions", {total, 5}) ||
       !n.expectList(counts, "pooled_shape", 2, 1))
     return;
-  Ints shape = shapeOf(x);
+  Sizes shape = sizesOf(x);
   Value pixels = n.reshape(moveAxis(n, x, 1, 3),
                            {shape[0] * shape[2] * shape[3], shape[1]});
   Value batch = clamp(n, n.cast(pick(n, regions, 1, 0), n.getI64Type()),
-                      -shape[0] - 1, shape[0]);
-  Value top = n.mul(alongAxis(n, batch, 0, 3), shape[2]);
+                      n.index(-1 - shape[0]), n.index(shape[0]));
+  Value top = n.mul(alongAxis(n, batch, 0, 3), n.index(shape[2]));
   Spans rows = getSpans(n, regions, 0, counts[0], shape[2]);
   Spans columns = getSpans(n, regions, 1, counts[1], shape[3]);
 
   Value y =
       n.splat(elementOf(x), {total, counts[0], counts[1], shape[1]}, -infinity);
   y = forEachOffset(n, rows, shape[2], y, [&](Value row, Value above) {
-    Value left = n.mul(n.add(top, row), shape[3]);
+    Value left = n.mul(n.add(top, row), n.index(shape[3]));
     return forEachOffset(
         n, columns, shape[3], above, [&](Value column, Value largest) {
           return n.max(largest, n.gather(pixels, n.add(left, column), 0));
@@ -358,10 +372,10 @@ static void convertMaxRoiPool(NodeBuilder &n) {
 /// `[batch * offset groups, window..., result...]`: the samples' positions
 /// along spatial `axis`, given `offsets` with the axes between the two.
 static Value getDeformedPositions(NodeBuilder &n, Value offsets,
-                                  const Window &window, Ints counts,
+                                  const Window &window, SizeRef counts,
                                   int64_t axis) {
   int64_t rank = window.rank();
-  Shape shape(2 * rank, 1);
+  Sizes shape(2 * rank, 1);
   shape[axis] = window.sizes[axis];
   shape[rank + axis] = counts[axis];
   Value regular = n.sub(getWindowPositions(n, window, axis, counts[axis]),
@@ -378,27 +392,29 @@ static void convertDeformConv(NodeBuilder &n) {
   Window window = readWindow(n, readFilterSizes(n, x, w));
   if (!n.expectFloats(x) || !n.expectRank(x, "an input", 3, 5))
     return;
-  Ints shape = shapeOf(x);
+  Size batchSize = sizeOf(x, 0);
+  int64_t channels = n.fixedSize(x, 1);
+  Shape filter = n.fixedShape(w);
   int64_t rank = window.rank();
   int64_t groups = n.intAttr("group", 1);
   int64_t planes = n.intAttr("offset_group", 1);
-  Shape counts = countWindows(n, window, shape.drop_front(2));
-  if (!n.expect(groups > 0 && planes > 0 && planes <= shape[1] &&
-                    shape[1] % planes == 0 && shapeOf(w)[0] % groups == 0 &&
-                    multiplySizes(shapeOf(w)[1], groups) == shape[1],
+  Sizes counts = countWindows(n, window, sizesFrom(x, 2));
+  if (!n.expect(groups > 0 && planes > 0 && planes <= channels &&
+                    channels % planes == 0 && filter[0] % groups == 0 &&
+                    multiplySizes(filter[1], groups) == channels,
                 "'group' and 'offset_group' to divide the channels of " +
                     describe(x) + " and " + describe(w)))
     return;
   int64_t taps = multiplySizes(planes, product(window.sizes));
   if (!n.expectShape(n.input(Offsets), "offsets",
-                     join({{shape[0], taps * rank}, counts})) ||
+                     joinSizes({{batchSize, taps * rank}, counts})) ||
       (n.has(Mask) && !n.expectShape(n.input(Mask), "a mask",
-                                     join({{shape[0], taps}, counts}))))
+                                     joinSizes({{batchSize, taps}, counts}))))
     return;
 
-  int64_t images = shape[0] * planes;
-  Value offsets = n.reshape(n.input(Offsets),
-                            join({{images}, window.sizes, {rank}, counts}));
+  Size images = batchSize * planes;
+  Value offsets = n.reshape(
+      n.input(Offsets), joinSizes({{images}, window.sizes, {rank}, counts}));
   SmallVector<Taps> axes;
   for (int64_t axis = 0; axis < rank; ++axis)
     axes.push_back(getLinearTaps(
@@ -406,30 +422,29 @@ static void convertDeformConv(NodeBuilder &n) {
   Value batch = alongAxis(n, n.iota({images}), 0, (2 * rank) + 1);
   Value columns =
       combine(n, ScalarOp::Add,
-              sample(n, reshapeAxes(n, x, 0, 2, {images, shape[1] / planes}),
+              sample(n, reshapeAxes(n, x, 0, 2, {images, channels / planes}),
                      batch, axes));
   if (n.has(Mask))
-    columns =
-        n.mul(columns, n.reshape(n.input(Mask),
-                                 join({{images}, window.sizes, counts, {1}})));
-  int64_t depth = product(shapeOf(w).drop_front());
+    columns = n.mul(
+        columns, n.reshape(n.input(Mask),
+                           joinSizes({{images}, window.sizes, counts, {1}})));
+  int64_t depth = product(Ints(filter).drop_front());
   columns = n.reshape(moveAxis(n, columns, (2 * rank) + 1, 1),
-                      {shape[0], groups, depth, product(counts)});
+                      {batchSize, groups, depth, productOf(counts)});
   Value y =
-      n.matmul(n.reshape(w, {groups, shapeOf(w)[0] / groups, depth}), columns);
+      n.matmul(n.reshape(w, {groups, filter[0] / groups, depth}), columns);
   n.yield(addChannelBias(
-      n, n.reshape(y, join({{shape[0], shapeOf(w)[0]}, counts})), Bias));
+      n, n.reshape(y, joinSizes({{batchSize, filter[0]}, counts})), Bias));
 }
 
 OpFamily getSamplingOps() {
-  constexpr StringLiteral threeAxes = "Up to three spatial axes.";
   static const OpEntry ops[] = {
-      {"AffineGrid", 20, 2, convertAffineGrid, "align_corners",
-       "Known: `size`."},
+      {"AffineGrid", 20, 2, convertAffineGrid, "align_corners", computed},
       {"DeformConv", 19, 5, convertDeformConv,
-       "dilations group kernel_shape offset_group pads strides", threeAxes},
+       "dilations group kernel_shape offset_group pads strides",
+       "Up to three spatial axes. Fixed: the filter and the channels."},
       {"GridSample", 16, 2, convertGridSample,
-       "align_corners mode padding_mode", threeAxes},
+       "align_corners mode padding_mode", "Up to three spatial axes."},
       {"MaxRoiPool", 1, 2, convertMaxRoiPool, "pooled_shape spatial_scale"},
       {"RoiAlign", 10, 3, convertRoiAlign,
        "coordinate_transformation_mode mode output_height output_width "

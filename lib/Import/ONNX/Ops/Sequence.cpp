@@ -107,7 +107,7 @@ static void convertSplitToSequence(NodeBuilder &n) {
   bool isChunk = !n.has(1) || rankOf(n.input(1)) == 0;
   if (!n.expectList(sizes, "split", std::ssize(sizes), isChunk ? 1 : 0))
     return;
-  int64_t total = shapeOf(x)[axis];
+  int64_t total = n.fixedSize(x, axis);
   int64_t count =
       isChunk ? llvm::divideCeilSigned(total, sizes[0]) : std::ssize(sizes);
   if (failed(n.getImporter().getBudget().spend(count, n.getLoc())))
@@ -194,7 +194,7 @@ OpFamily getSequenceOps() {
       {"SequenceLength", 11, 1, convertSequenceLength},
       {"SequenceMap", 17, variadic, convertSequenceMap, "body"},
       {"SplitToSequence", 11, 2, convertSplitToSequence, "axis keepdims",
-       "Known: `split`."},
+       "Known: `split`. Fixed: the axis."},
   };
   return ops;
 }

@@ -20,12 +20,13 @@ static void convertDFT(NodeBuilder &n) {
       rank);
   if (!n.expect(axis < rank - 1, "an axis before the last"))
     return;
-  Transform transform{shapeOf(x)[axis], n.boolAttr("inverse"),
-                      n.boolAttr("onesided")};
-  if (n.has(1))
-    transform.length = n.knownInt(1);
-  else if (transform.inverse && transform.onesided)
+  Transform transform{n.has(1) ? n.knownInt(1) : n.fixedSize(x, axis),
+                      n.boolAttr("inverse"), n.boolAttr("onesided")};
+  if (!n.has(1) && transform.inverse && transform.onesided)
     transform.length = 2 * (transform.length - 1);
+  // A signal whose length varies is filled with zeros.
+  if (Size size = sizeOf(x, axis); !size.isFixed())
+    x = resizeAxis(n, x, axis, size.highest());
   Value y = applyTransform(n, moveAxis(n, x, axis, rank - 2), transform);
   n.yield(moveAxis(n, y, rank - 2, axis));
 }
@@ -39,21 +40,21 @@ static void convertSTFT(NodeBuilder &n) {
     x = unsqueeze(n, x, 2);
   if (!n.expectRank(x, "a signal", 3))
     return;
-  int64_t samples = shapeOf(x)[1];
+  Size samples = sizeOf(x, 1);
   int64_t step = n.knownInt(Step);
   int64_t length = n.has(Length)  ? n.knownInt(Length)
-                   : n.has(Taper) ? countOf(n.input(Taper))
-                                  : samples;
+                   : n.has(Taper) ? n.fixedCount(n.input(Taper))
+                                  : n.fixedSize(x, 1);
   if (!n.expectList({step, length}, "frame_step, frame_length", 2, 1) ||
-      !n.expect(length <= samples, "a frame within the signal's " +
-                                       Twine(samples) + " samples, found " +
-                                       Twine(length)))
+      !n.expectAtMost(length, samples,
+                      "a frame within the signal's " + samples.str() +
+                          " samples, found " + Twine(length)))
     return;
   // Frames are gathered in the longest runs that all of them are made of.
-  int64_t count = ((samples - length) / step) + 1;
+  Size count = (samples - length).floorDiv(step) + 1;
   int64_t run = count == 1 ? length : std::gcd(step, length);
-  Value runs = reshapeAxes(n, n.sliceAxis(x, 1, 0, samples / run * run), 1, 2,
-                           {samples / run, run});
+  Value runs = reshapeAxes(n, n.sliceAxis(x, 1, 0, samples.floorDiv(run) * run),
+                           1, 2, {samples.floorDiv(run), run});
   Value starts = n.mul(n.iota({count, 1}), step / run);
   Value frames =
       reshapeAxes(n, n.gather(runs, n.add(starts, n.iota({length / run})), 1),
@@ -66,10 +67,11 @@ static void convertSTFT(NodeBuilder &n) {
 
 /// The window whose term `k` is `coefficients[k] * cos(k * angle)`.
 static void yieldCosineWindow(NodeBuilder &n, ArrayRef<double> coefficients) {
-  int64_t size = n.knownInt(0);
+  Size size = n.sizeInput(0);
   if (!n.expectList(size, "size", 1, 0))
     return;
-  int64_t period = n.boolAttr("periodic", true) ? size : size - 1;
+  Value period =
+      n.number(n.boolAttr("periodic", true) ? size : size - 1, n.getF64Type());
   Value angles =
       n.div(n.mul(ramp(n, size, n.getF64Type()), 2 * std::numbers::pi), period);
   Value sum = n.scalar(n.getF64Type(), coefficients.front());
@@ -128,14 +130,14 @@ static void convertMelWeightMatrix(NodeBuilder &n) {
 
 OpFamily getSignalOps() {
   constexpr StringLiteral window = "output_datatype periodic";
-  constexpr StringLiteral size = "Known: `size`.";
+
   static const OpEntry ops[] = {
-      {"BlackmanWindow", 17, 1, convertBlackmanWindow, window, size},
+      {"BlackmanWindow", 17, 1, convertBlackmanWindow, window, computed},
       {"DFT", 17, 3, convertDFT, "axis inverse onesided",
-       "Known: `dft_length`, `axis`. A length of up to 4,194,304."},
+       "Known: `dft_length`, `axis`. Fixed: the length, of up to 4,194,304."},
       {"HammingWindow", 17, 1, convertHammingWindow,
-       "alpha beta output_datatype periodic", size},
-      {"HannWindow", 17, 1, convertHannWindow, window, size},
+       "alpha beta output_datatype periodic", computed},
+      {"HannWindow", 17, 1, convertHannWindow, window, computed},
       {"MelWeightMatrix", 17, 5, convertMelWeightMatrix, "output_datatype",
        "Known: `num_mel_bins`, `dft_length`."},
       {"STFT", 17, 4, convertSTFT, "onesided",

@@ -18,21 +18,21 @@ static void convertCausalConvWithState(NodeBuilder &n) {
   Value w = n.input(Filter);
   int64_t dilation = n.intAttr("dilation", 1);
   if (!n.expectRank(x, "an input", 3) || !n.expectRank(w, "a filter", 3) ||
-      !n.expect(shapeOf(w)[0] == shapeOf(x)[1] && shapeOf(w)[1] == 1 &&
-                    shapeOf(w)[2] > 0,
+      !n.expect(n.fixedSize(w, 0) == n.fixedSize(x, 1) &&
+                    n.fixedSize(w, 1) == 1 && n.fixedSize(w, 2) > 0,
                 "a filter for each channel of " + describe(x) + ", found " +
                     describe(w)) ||
       !n.expectList(dilation, "dilation", 1, 1))
     return;
-  Ints shape = shapeOf(x);
-  Shape kept = {shape[0], shape[1], multiplySizes(shapeOf(w)[2] - 1, dilation)};
+  Sizes shape = sizesOf(x);
+  Sizes kept = {shape[0], shape[1], (sizeOf(w, 2) - 1) * dilation};
   Value past = n.has(Past) ? n.input(Past) : n.splat(elementOf(x), kept, 0);
   n.expectShape(past, "a state", kept);
   Value whole = n.concat({past, x}, 2);
   Value y = x;
-  if (countOf(x) > 0) {
-    Window window{{shapeOf(w)[2]}, {}, {dilation}, {}, {}};
-    y = addChannelBias(n, n.conv(whole, w, window, shape[1]), Bias);
+  if (totalOf(x) != 0) {
+    Window window{{n.fixedSize(w, 2)}, {}, {dilation}, {}, {}};
+    y = addChannelBias(n, n.conv(whole, w, window, n.fixedSize(x, 1)), Bias);
   }
   if (n.choiceAttr("activation", {"none", "silu", "swish"}) != "none")
     y = applyOp(n, "Swish", y);
@@ -59,15 +59,16 @@ enum LinearAttentionInput : uint8_t { Query, Key, Val, State, Decay, Rate };
 static Value readHeads(NodeBuilder &n, size_t i, int64_t heads) {
   Value x = n.input(i);
   if (!n.expectRank(x, "inputs", 3) || !n.expectFloats(x) ||
-      !n.expect(shapeOf(x).drop_back() == shapeOf(n.input(Query)).drop_back(),
-                "inputs of one batch size and length, found " + describe(x)) ||
-      !n.expect(shapeOf(x)[2] > 0 && shapeOf(x)[2] % heads == 0,
+      !n.expectEqual(sizesBefore(x, 2), sizesBefore(n.input(Query), 2),
+                     "inputs of one batch size and length, found " +
+                         describe(x)) ||
+      !n.expect(n.fixedSize(x, 2) > 0 && n.fixedSize(x, 2) % heads == 0,
                 Twine(heads) + " heads in '" + n.getNode().inputs[i] +
                     "', found " + describe(x)))
     return x;
   Type real = elementOf(x).isF64() ? elementOf(x) : n.getF32Type();
   return reshapeAxes(n, moveAxis(n, n.cast(x, real), 1, 0), 2, 3,
-                     {heads, 1, shapeOf(x)[2] / heads});
+                     {heads, 1, n.fixedSize(x, 2) / heads});
 }
 
 static Tokens readTokens(NodeBuilder &n) {
@@ -98,18 +99,18 @@ static Tokens readTokens(NodeBuilder &n) {
   if (n.has(Decay))
     tokens.decay = n.exp(moveAxis(n, readHeads(n, Decay, heads), 4, 3));
   if (n.has(Rate)) {
-    bool shared = shapeOf(n.input(Rate)).take_back() == Ints{1};
+    bool shared = rankOf(n.input(Rate)) > 0 && sizeOf(n.input(Rate), -1) == 1;
     tokens.rate = readHeads(n, Rate, shared ? 1 : heads);
   }
   if (n.failed())
     return {};
-  int64_t keySize = shapeOf(tokens.keys)[4];
-  n.expect(shapeOf(tokens.queries)[4] == keySize,
+  int64_t keySize = n.fixedSize(tokens.keys, 4);
+  n.expect(n.fixedSize(tokens.queries, 4) == keySize,
            "queries and keys of one size");
-  n.expect(!tokens.decay || shapeOf(tokens.decay)[3] == 1 ||
-               shapeOf(tokens.decay)[3] == keySize,
+  n.expect(!tokens.decay || n.fixedSize(tokens.decay, 3) == 1 ||
+               n.fixedSize(tokens.decay, 3) == keySize,
            "a decay for each head, or for each element of a key");
-  n.expect(!tokens.rate || shapeOf(tokens.rate)[4] == 1,
+  n.expect(!tokens.rate || n.fixedSize(tokens.rate, 4) == 1,
            "a beta for each head, or one for all");
   return tokens;
 }
@@ -131,19 +132,20 @@ static void convertLinearAttention(NodeBuilder &n) {
   Tokens tokens = readTokens(n);
   if (n.failed())
     return;
-  Ints shape = shapeOf(tokens.queries);
-  int64_t valueSize = shapeOf(tokens.values)[4];
-  Shape stateShape = {shape[1], shape[2], shape[4], valueSize};
+  Sizes shape = sizesOf(tokens.queries);
+  int64_t valueSize = n.fixedSize(tokens.values, 4);
+  Sizes stateShape = {shape[1], shape[2], shape[4], valueSize};
   Type real = elementOf(tokens.queries);
   Value first = n.has(State) ? n.cast(n.input(State), real)
                              : n.splat(real, stateShape, 0);
   n.expectShape(first, "a state", stateShape);
 
   // The state, the outputs, and every state if those are wanted.
-  Values carried = {first,
-                    n.splat(real, join({shape.drop_back(), {valueSize}}), 0)};
+  Values carried = {
+      first,
+      n.splat(real, joinSizes({SizeRef(shape).drop_back(), valueSize}), 0)};
   if (n.wants(2))
-    carried.push_back(n.splat(real, join({{shape[0]}, stateShape}), 0));
+    carried.push_back(n.splat(real, joinSizes({shape[0], stateShape}), 0));
   auto step = [&](Value t, ValueRange before) {
     Value state = absorb(n, tokens, t, before[0]);
     Value read = n.matmul(readRow(n, tokens.queries, t), state);
@@ -152,14 +154,14 @@ static void convertLinearAttention(NodeBuilder &n) {
       after.push_back(writeRow(n, before[2], t, state));
     return after;
   };
-  if (shape[0] > 0)
+  if (shape[0] != 0)
     carried = buildFor(n, n.index(shape[0]), carried, step);
   if (n.failed())
     return;
 
   double scale = n.floatAttr("scale", 0);
   if (scale == 0)
-    scale = 1 / std::sqrt(static_cast<double>(shape[4]));
+    scale = 1 / std::sqrt(static_cast<double>(n.fixedSize(tokens.queries, 4)));
   Value y = flattenFrom(n, moveAxis(n, n.mul(carried[1], scale), 0, 1), 2);
   Type stored = elementOf(n.input(n.has(State) ? State : Query));
   n.yield(
@@ -170,10 +172,10 @@ static void convertLinearAttention(NodeBuilder &n) {
 OpFamily getStateSpaceOps() {
   static const OpEntry ops[] = {
       {"CausalConvWithState", 27, 4, convertCausalConvWithState,
-       "activation dilation"},
+       "activation dilation", "Fixed: the filter and the channels."},
       {"LinearAttention", 27, 6, convertLinearAttention,
        "chunk_size kv_num_heads q_num_heads scale update_rule v_num_heads",
-       "A loop over the tokens."},
+       "A loop over the tokens. Fixed: the size of the heads."},
   };
   return ops;
 }

@@ -14,7 +14,7 @@ namespace gcomp::onnx {
 /// `tokens`, with its items `distance` apart.
 static Value countGrams(NodeBuilder &n, Value tokens, Value grams, int64_t size,
                         int64_t distance) {
-  int64_t places = shapeOf(tokens)[1] - ((size - 1) * distance);
+  Size places = Size::max(sizeOf(tokens, 1) - ((size - 1) * distance), 0);
   Value positions =
       n.add(n.iota({places, 1, 1}), n.mul(n.iota({size}), distance));
   Value matches =
@@ -26,7 +26,7 @@ static Value countGrams(NodeBuilder &n, Value tokens, Value grams, int64_t size,
 /// its entry in `slots`.
 static Value weigh(NodeBuilder &n, Value counts, Ints slots) {
   int64_t width = *llvm::max_element(slots) + 1;
-  Value zeros = n.splat(n.getF32Type(), {shapeOf(counts)[0], width}, 0);
+  Value zeros = n.splat(n.getF32Type(), {sizeOf(counts, 0), width}, 0);
   auto collect = [&](Value x) {
     return n.scatter(zeros, n.indices(slots), x, 1, "add");
   };
@@ -67,8 +67,8 @@ static void convertTfIdfVectorizer(NodeBuilder &n) {
                 "ascending positions in the pool as 'ngram_counts'"))
     return;
 
-  int64_t length = shapeOf(x).back();
-  int64_t batch = product(shapeOf(x).drop_back());
+  Size length = sizeOf(x, -1);
+  Size batch = rankOf(x) == 1 ? 1 : sizeOf(x, 0);
   Value tokens = n.reshape(x, {batch, length});
   Value counts = n.splat(n.getF32Type(), {batch, std::ssize(slots)}, 0);
   for (int64_t size = 1, first = 0; size < std::ssize(starts); ++size) {
@@ -83,8 +83,9 @@ static void convertTfIdfVectorizer(NodeBuilder &n) {
     Value grams =
         n.reshape(n.indices(Ints(pool).slice(starts[size - 1], count * size)),
                   {count, size});
-    for (int64_t skip = 0; skip <= (size == 1 ? 0 : skips) &&
-                           (size - 1) * (skip + 1) < length && !n.failed();
+    for (int64_t skip = 0;
+         skip <= (size == 1 ? 0 : skips) &&
+         (size - 1) * (skip + 1) < length.highest() && !n.failed();
          ++skip) {
       counts =
           n.scatter(counts, targets,

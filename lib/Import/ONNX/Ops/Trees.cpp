@@ -179,7 +179,7 @@ void NamedForest::readVotes(const std::string &prefix) {
 
 static Value addBase(NodeBuilder &n, Value scores, ArrayRef<double> base) {
   if (n.failed() || base.empty() ||
-      !expectSize(n, "base_values", base.size(), shapeOf(scores)[1]))
+      !expectSize(n, "base_values", base.size(), n.fixedSize(scores, 1)))
     return scores;
   return n.add(scores, makeVector(n, elementOf(scores), base));
 }

@@ -60,7 +60,7 @@ bool Counters::collect(NodeBuilder &n, ValueRange initial) {
     } else if (op) {
       ops.push_back(op);
       reached.insert_range(op->getOperands());
-      work += 1 + (countOf(value) / elementsPerOp);
+      work += 1 + (totalOf(value).highest() / elementsPerOp);
     } else if (value != body.getArgument(0)) {
       carried.push_back(cast<BlockArgument>(value));
       unsigned slot = carried.back().getArgNumber() - 1;
@@ -121,8 +121,9 @@ std::optional<HostTensor> findResult(NodeBuilder &n, Block &body,
   Counters counters(body, next, result);
   if (!isTensor(result.getType()) || !counters.collect(n, initial))
     return std::nullopt;
-  int64_t work = multiplySizes(
-      trips, std::max(counters.getWork(), stacks ? countOf(result) : 0));
+  int64_t work =
+      multiplySizes(trips, std::max(counters.getWork(),
+                                    stacks ? totalOf(result).highest() : 0));
   if (work > Budget::maxUnrolled ||
       !n.getImporter().getBudget().spendOnCounting(work))
     return std::nullopt;
@@ -138,7 +139,7 @@ std::optional<HostTensor> findResult(NodeBuilder &n, Block &body,
   if (!stacks)
     return last;
   return HostTensor::create(
-      typeOf(result).clone(join({{trips}, shapeOf(result)})),
+      getTensorType(joinSizes({trips, sizesOf(result)}), elementOf(result)),
       [&](MutableArrayRef<char> bytes) { llvm::copy(rows, bytes.begin()); });
 }
 

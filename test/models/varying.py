@@ -1,0 +1,238 @@
+"""Models whose sizes vary, as their own tools export them. Each is compiled once,
+and compared with ONNX Runtime at several sizes."""
+
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Tensors = dict[str, NDArray[Any]]
+ROOT = Path(__file__).resolve().parents[2]
+CACHE = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache")) / "gcomp/exports"
+
+
+@dataclass(frozen=True)
+class Recipe:
+    # Writes the model to a path.
+    export: Callable[[Path], object]
+    flags: list[str]
+    # Makes the inputs of a call, from one entry of `sizes`.
+    make_inputs: Callable[..., Tensors]
+    sizes: list[tuple[int, ...]]
+
+
+def dims(**ranges: object) -> list[str]:
+    return [
+        word for name, size in ranges.items() for word in ["--dim", f"{name}={size}"]
+    ]
+
+
+def download(repository: str, file: str) -> Callable[[Path], object]:
+    def export(path: Path) -> None:
+        from huggingface_hub import hf_hub_download
+
+        shutil.copyfile(hf_hub_download(repository, file), path)
+
+    return export
+
+
+def sentences(batch: int, length: int) -> Tensors:
+    ids = np.random.default_rng(0).integers(1000, 20000, (batch, length))
+    mask = np.arange(length) < length - np.arange(batch)[:, None]
+    return {
+        "input_ids": ids,
+        "attention_mask": mask.astype(np.int64),
+        "token_type_ids": np.zeros_like(ids),
+    }
+
+
+def phonemes(count: int) -> Tensors:
+    """Both noise scales are 0, so that the draws have no effect."""
+    return {
+        "input": np.random.default_rng(0).integers(14, 60, (1, count)),
+        "input_lengths": np.array([count]),
+        "scales": np.array([0, 1, 0], np.float32),
+    }
+
+
+def picture(height: int, width: int) -> Tensors:
+    """Blocks of colour, which stay distinct when the picture is scaled."""
+    blocks = np.random.default_rng(0).random((3, 20, 20), np.float32)
+    rows, columns = (np.arange(size) * 20 // size for size in (height, width))
+    return {"image": np.ascontiguousarray(blocks[:, rows][:, :, columns])}
+
+
+def export_ssdlite(path: Path) -> None:
+    """With seeded weights, whose scores are spread like those of a trained detector:
+    the background wins, and some thousands of boxes pass the threshold."""
+    import torch
+    from torchvision.models.detection import ssdlite320_mobilenet_v3_large
+
+    torch.manual_seed(0)
+    model = ssdlite320_mobilenet_v3_large(weights=None, weights_backbone=None).eval()
+    norms = [m for m in model.modules() if isinstance(m, torch.nn.BatchNorm2d)]
+    images = torch.nn.functional.interpolate(torch.rand(8, 3, 20, 20), (320, 320))
+    with torch.no_grad():
+        for norm in norms:
+            norm.train().momentum = 1.0
+        model(list(images))
+        for layers in model.head.classification_head.module_list:
+            weight, bias = layers[-1].weight, layers[-1].bias
+            weight.normal_(0, 1.5 / weight.shape[1] ** 0.5)
+            bias.view(-1, 91)[:, 0] = 10
+    torch.onnx.export(
+        model.eval(),
+        ([images[0]],),
+        path,
+        input_names=["image"],
+        output_names=["boxes", "scores", "labels"],
+        dynamic_axes={"image": {1: "height", 2: "width"}},
+        opset_version=17,
+        dynamo=False,
+    )
+
+
+def from_optimum(file: str) -> Callable[[Path], object]:
+    """One of the files that Optimum writes for Whisper."""
+
+    def export(path: Path) -> None:
+        folder = CACHE / "whisper-optimum"
+        if not (folder / "complete").exists():
+            with tempfile.TemporaryDirectory() as tools:
+                pins = ROOT / "requirements/optimum.txt"
+                install = ["pip", "install", "-q", "--no-deps", "--target", tools]
+                subprocess.run([sys.executable, "-m", *install, "-r", pins], check=True)
+                exporter = ["optimum.exporters.onnx", "-m", "openai/whisper-tiny"]
+                task = ["--task", "automatic-speech-recognition-with-past"]
+                subprocess.run(
+                    [sys.executable, "-m", *exporter, *task, folder],
+                    env=os.environ | {"PYTHONPATH": tools},
+                    check=True,
+                    capture_output=True,
+                )
+            (folder / "complete").touch()
+        shutil.copyfile(folder / file, path)
+
+    return export
+
+
+def decoder_step(past: int, new: int = 1) -> Tensors:
+    random = np.random.default_rng(0)
+    inputs: Tensors = {"input_ids": random.integers(0, 50000, (1, new))}
+    for layer in range(4):
+        for source, length in [("decoder", past), ("encoder", 1500)]:
+            for kind in ["key", "value"]:
+                cache = random.standard_normal((1, 6, length, 64), np.float32)
+                inputs[f"past_key_values.{layer}.{source}.{kind}"] = cache
+    return inputs
+
+
+def merged_step(past: int, new: int) -> Tensors:
+    heard = np.random.default_rng(1).standard_normal((1, 1500, 384), np.float32)
+    branch = np.array([past > 0])
+    inputs = {"encoder_hidden_states": heard, "use_cache_branch": branch}
+    return decoder_step(past, new) | inputs
+
+
+GROWING_CACHE = [
+    *dims(batch_size=1, encoder_sequence_length=1500),
+    *dims(past_decoder_sequence_length="0..448"),
+    *["--state", "past_key_values.*.decoder.key=present.*.decoder.key"],
+    *["--state", "past_key_values.*.decoder.value=present.*.decoder.value"],
+]
+RECIPES = {
+    "minilm-sizes": Recipe(
+        download("Xenova/all-MiniLM-L6-v2", "onnx/model.onnx"),
+        dims(batch_size="1..8", sequence_length="1..512"),
+        sentences,
+        [(1, 512), (1, 1), (1, 8), (1, 23), (1, 200), (5, 41), (8, 65)],
+    ),
+    "ssdlite": Recipe(
+        export_ssdlite,
+        dims(height="32..1080", width="32..1920"),
+        picture,
+        [(1080, 1920), (32, 32), (320, 320), (480, 640), (333, 217)],
+    ),
+    "whisper-with-past": Recipe(
+        from_optimum("decoder_with_past_model.onnx"),
+        GROWING_CACHE + dims(decoder_sequence_length=1),
+        decoder_step,
+        [(447,), (1,), (4,), (100,)],
+    ),
+    "whisper-merged": Recipe(
+        from_optimum("decoder_model_merged.onnx"),
+        GROWING_CACHE + dims(decoder_sequence_length="1..8"),
+        merged_step,
+        [(0, 4), (4, 1), (0, 8), (100, 3), (447, 1)],
+    ),
+    "piper": Recipe(
+        download(
+            "rhasspy/piper-voices",
+            "en/en_US/ljspeech/medium/en_US-ljspeech-medium.onnx",
+        ),
+        [*dims(batch_size=1, phonemes="1..256"), "--bound", "1024"],
+        phonemes,
+        [(150,), (1,), (4,), (23,), (60,)],
+    ),
+}
+
+
+def measure_error(actual: NDArray[Any], expected: NDArray[Any]) -> float:
+    """Relative to the largest magnitude."""
+    if actual.shape != expected.shape:
+        return float("inf")
+    difference = np.abs(actual.astype(np.float64) - expected).max(initial=0)
+    return float(difference / max(np.abs(expected).max(initial=0), 1e-30))
+
+
+def call(model: Any, inputs: Tensors) -> Tensors:
+    """The outputs by name; a cache is named as the output that it stands for."""
+    entry = model.entries["main"]
+    caches = [state for state in entry.states if state.name in inputs]
+    sizes = {}
+    for cache in caches:
+        past = inputs[cache.name]
+        sizes["past_decoder_sequence_length"] = past.shape[2]
+        model.state[cache.name] = np.full(cache.shape, np.nan, np.float32)
+        model.state[cache.name][:, :, : past.shape[2]] = past
+    results = model(*(inputs[buffer.name] for buffer in entry.inputs), **sizes)
+    results = results if isinstance(results, tuple) else (results,)
+    outputs = {b.name: result for b, result in zip(entry.outputs, results, strict=True)}
+    for cache in caches:
+        length = inputs[cache.name].shape[2] + inputs["input_ids"].shape[1]
+        name = cache.name.replace("past_key_values", "present")
+        outputs[name] = model.state[cache.name][:, :, :length]
+    return outputs
+
+
+def check(name: str, program: Path, flags: list[str]) -> float:
+    """The largest error of any output at any size."""
+    import onnxruntime
+
+    os.environ["GCOMP"] = str(program)
+    sys.path.insert(0, str(ROOT / "python"))
+    import gcomp
+
+    recipe = RECIPES[name]
+    with tempfile.TemporaryDirectory() as folder:
+        source, library = Path(folder) / "model.onnx", Path(folder) / "model.so"
+        recipe.export(source)
+        command = [program, source, *recipe.flags, *flags, "-o", library]
+        subprocess.run(command, check=True)
+        model, session = gcomp.load(library), onnxruntime.InferenceSession(source)
+    names = [output.name for output in session.get_outputs()]
+    errors = []
+    for size in recipe.sizes:
+        inputs = recipe.make_inputs(*size)
+        outputs = call(model, inputs)
+        for output, expected in zip(names, session.run(None, inputs), strict=True):
+            errors.append(measure_error(outputs[output], expected))
+    return float(np.max(errors))
