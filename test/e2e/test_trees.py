@@ -146,3 +146,12 @@ def test_no_walk_can_stray(tmp_path, changes, message):
     g.output(g.tree_ensemble(*(g.input(None, text) for text in types), **keys))
     path = save(g, tmp_path / "model.json")
     assert message in gcomp(path, "-o", tmp_path / "model.o", status=1).stderr
+
+
+def test_rows_that_vary(build):
+    """Rows walk eight at a time, so some past the last live one walk too."""
+    forest = Forest(trees=20, depth=4, dtype="f8", shared=True)
+    model = build(forest.graph("f64[rows{0..48},6]"))
+    batches = [forest.draw(rows, 6) for rows in [1, 11, 48, 5]]
+    for x, (y,) in zip(batches, model.calls([[x] for x in batches]), strict=True):
+        np.testing.assert_allclose(y, forest.walk(x), rtol=1e-6)

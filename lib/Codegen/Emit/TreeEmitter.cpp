@@ -63,6 +63,9 @@ private:
 SmallVector<Index> TreeEmitter::findLeaves(ArrayRef<Walk> walks) {
   int64_t columns = shapeOf(op.getKeys())[1];
   int64_t halfBits = elementOf(op.getNodes()).getIntOrFloatBitWidth() / 2;
+  // Dead rows walk beside live ones, and their keys may never have been
+  // written. Only a column 0 that is not 0 could lead them out of the table.
+  bool isLimited = kernel.getOp()->hasAttr(extentsAttr);
   // A slot for each walk, then the steps that are left.
   Values state;
   Value depth = readTree(walks.front().tree, 1);
@@ -80,6 +83,8 @@ SmallVector<Index> TreeEmitter::findLeaves(ArrayRef<Walk> walks) {
           Value column = b.bitAnd(link, (int64_t{1} << halfBits) - 1);
           Value key = kernel.reader.read(
               op.getKeys(), walk.row * columns + b.variable(column, columns));
+          if (isLimited)
+            key = b.select(b.eq(column, 0), b.number(key.getType(), 0), key);
           Value isRight = toI64(b.below(readNode(slot, 0), key));
           slot = b.add(b.add(slot, b.shiftRight(link, halfBits)), isRight);
           anyLink = b.bitOr(anyLink, link);
