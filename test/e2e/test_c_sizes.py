@@ -1,10 +1,12 @@
 """Sizes that vary, as the C interface has them."""
 
+import json
+
 import numpy as np
 import pytest
 from graphs import Graph
 from harness import ERROR_SIZE, JUNK, ROOT, RunError, execute
-from programs import PROGRAMS, STRICT, compile_object, link
+from programs import EXAMPLES, PROGRAMS, STRICT, compile_object, link
 
 FLAGS = ["--dim", "rows=0..4", "--dim", "columns=1..5", "--entry", "row:rows=1"]
 
@@ -62,6 +64,8 @@ def test_sizes_that_vary_only_inside_keep_the_signature(build):
     assert model.info["version"] == 1
     assert "model_sizes" not in model.header.read_text()
     assert model(5)[0] == 10
+    with pytest.raises(RunError, match="status 5: .* in .*'limit'"):
+        model(10)
 
 
 def test_odd_names_beside_a_released_header(build):
@@ -123,3 +127,40 @@ def test_state_grows_up_to_its_capacity(build):
         assert np.array_equal(sums, rows[:, :end].sum(1))
     with pytest.raises(RunError, match=r"status 5: .*n\+p.* of the state 'past'"):
         model(state, rows[:, 8:], sizes={"p": 8})
+
+
+def test_forces_on_any_number_of_atoms(build):
+    path = EXAMPLES / "dynamics" / "potential.json"
+    nodes = json.loads(path.read_text())["functions"][0]["nodes"]
+    w1, b1, w2 = (np.array(node["value"]) for node in nodes[:3])
+
+    def gradient(positions):
+        offsets = positions[:, None] - positions
+        closeness = np.exp(-0.5 * (offsets**2).sum(-1, keepdims=True))
+        slopes = (w1 / np.cosh(closeness * w1 + b1) ** 2) @ w2
+        return -(slopes[..., None] * closeness * offsets).sum(1)
+
+    model = build(path, "--dim", "atoms=2..200", "--grad", "energy=positions")
+    random = np.random.default_rng(0)
+    clouds = [random.random((n, 3)) * n ** (1 / 3) for n in [200, 2, 3, 17, 64, 199, 9]]
+    results = model.calls([[cloud] for cloud in clouds], threads=2)
+    for cloud, (_, found) in zip(clouds, results, strict=True):
+        np.testing.assert_allclose(found, gradient(cloud), rtol=0, atol=1e-10)
+
+
+@pytest.mark.parametrize("flags", [[], ["--no-unroll"]], ids=["unrolled", "rolled"])
+def test_gradient_of_a_loop_over_a_sequence(build, flags):
+    g = Graph()
+    x, w = g.input("x", "f64[n{0..12}]"), g.input("w", "f64[]")
+    body = g.body()
+    item = body.gather(x, body.input(None, "i64[]"))
+    body.output(body.add(body.mul(body.input(None, "f64[]"), w), item))
+    zero = g.constant(np.float64(0))
+    g.output(g.for_(g.size(size="n"), zero, body=body, outputs="y"))
+    model = build(g, "--grad", "y=w", "--grad", "y=x", *flags)
+    for count in [12, 0, 1, 5]:
+        terms = np.arange(1.0, count + 1)
+        y, slope, powers = model(terms, 0.5)
+        assert y == np.polyval(terms, 0.5)
+        assert slope == np.polyval(np.polyder(np.r_[0, 0, terms]), 0.5)
+        assert powers.tolist() == [0.5**i for i in reversed(range(count))]

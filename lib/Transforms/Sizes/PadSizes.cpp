@@ -149,6 +149,27 @@ void ModulePadder::passSizes(Padding &b, Operation *call) {
                        b.valuesOf(callee.sizes.given));
 }
 
+/// A gradient passes only through a loop whose trips are known. So `loop` makes
+/// `most` trips, and those past its count do nothing.
+static void fixTrips(Padding &b, ForOp loop, int64_t most) {
+  OpBuilder::InsertionGuard guard(b);
+  Value count = loop.getCount();
+  b.setInsertionPoint(loop);
+  loop.getCountMutable().assign(b.index(most));
+  Block *trip = &loop.getBody().front();
+  Block *body = b.createBlock(trip);
+  for (BlockArgument input : trip->getArguments())
+    input.replaceAllUsesWith(
+        body->addArgument(input.getType(), input.getLoc()));
+  trip->eraseArguments(0, trip->getNumArguments());
+  auto branch =
+      IfOp::create(b, loop.getResultTypes(), b.lt(body->getArgument(0), count));
+  YieldOp::create(b, branch.getResults());
+  trip->moveBefore(&branch.getThenBody(), branch.getThenBody().end());
+  b.createBlock(&branch.getElseBody());
+  YieldOp::create(b, body->getArguments().drop_front());
+}
+
 void ModulePadder::padControlOp(Padding &b, Operation *op) {
   for (const Size &name : findNames(op->getResultTypes()))
     b.valueOf(name);
@@ -188,6 +209,10 @@ void ModulePadder::padControlOp(Padding &b, Operation *op) {
     if (inner.failed())
       return b.fail();
   }
+  if (auto loop = dyn_cast<ForOp>(op); loop && isDifferentiated)
+    if (auto trips = loop.getCount().getDefiningOp<SizeOp>();
+        trips && !trips.getSize().isFixed())
+      fixTrips(b, cast<ForOp>(copy), b.boundOf(trips.getSize()));
 }
 
 /// All but the terminator.

@@ -61,9 +61,9 @@ def branch(s, grow):
     )
 
 
-def trip_count(s):
+def trip_count(s, is_for=True):
     count = s.random.choice([-1, 0, 1, 2, 2, 3, 3, 4, 5, 9 if s.depth == 0 else 2])
-    if s.world.varying and not s.world.differentiating and s.chance(0.4):
+    if s.world.varying and (is_for or not s.world.differentiating) and s.chance(0.4):
         return s.number(calculate("min({},{})", s.size(), 4))
     if s.world.differentiating or s.chance(0.5):
         return count
@@ -82,7 +82,7 @@ def for_loop(s, grow):
 
 
 def while_loop(s, grow):
-    limit, carried = trip_count(s), some(s)
+    limit, carried = trip_count(s, is_for=False), some(s)
     test, inner = s.inner(), s.inner()
     counter, trip = (scope.parameter(exact(np.int64(0))) for scope in (test, inner))
     for x in carried:

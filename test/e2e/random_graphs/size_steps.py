@@ -1,7 +1,7 @@
 """Ways to extend a scope that only a graph with ranges has."""
 
 from .bounded import is_float
-from .sizes import Size, calculate, names_in
+from .sizes import Size, calculate, names_in, varies
 from .tensor_steps import I64, any_axis, binary, is_number
 
 
@@ -48,4 +48,22 @@ def grow_state(s):
     return world.growing[past]
 
 
-SIZE_STEPS = {use_size: 1, size_from_data: 1, grow_state: 0.7}
+def along_size(s):
+    """The ops for which dead elements matter most, along an axis that has some."""
+    x = s.pick(is_number, rank=1)
+    axes = [axis for axis, size in enumerate(s[x].shape) if varies(size)]
+    if not axes:
+        return x
+    axis, op = s.random.choice(axes), s.random.choice(["argsort", "softmax", "matmul"])
+    if op == "argsort":
+        # The order of values that have been rounded is in doubt.
+        x = s.fresh(s[x].dtype, s[x].shape, constant=0.1) if s[x].bound.any() else x
+        return s.add(op, x, axis=axis, descending=s.chance(0.5))
+    if op == "softmax":
+        return s.add(op, s.cast(x, s.dtype(is_float)), axis=axis)
+    others = [other for other in range(len(s[x].shape)) if other != axis]
+    x = s.add("transpose", x, perm=[*others, axis])
+    return s.add(op, x, s.operand(s[x].dtype, [s[x].shape[-1], 3]))
+
+
+SIZE_STEPS = {along_size: 2, use_size: 1, size_from_data: 1, grow_state: 0.7}
