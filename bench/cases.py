@@ -1,6 +1,7 @@
 """Exports a workload once, and keeps it in the user's cache folder."""
 
 import hashlib
+import inspect
 import os
 import shutil
 from dataclasses import dataclass
@@ -38,7 +39,12 @@ def fix_shapes(path: Path, inputs: Tensors) -> None:
 
 def prepare(name: str, workload: Workload) -> Case:
     here = Path(__file__)
-    recipe = here.read_bytes() + here.with_name("workloads.py").read_bytes()
+    sources = {
+        here,
+        here.with_name("workloads.py"),
+        Path(inspect.getfile(workload.export)),
+    }
+    recipe = b"".join(source.read_bytes() for source in sorted(sources))
     folder = CACHE / name
     marker = folder / hashlib.sha256(recipe).hexdigest()
     model, saved = folder / "model.onnx", folder / "inputs.npz"

@@ -6,13 +6,15 @@ import sys
 from pathlib import Path
 
 import ops
+import precision
+import quality
 import report
 import suites
 from op_families import FAMILIES
 from suites import PEERS, REFERENCE
 from workloads import WORKLOADS
 
-SUITES = ["speed", "threads", "avx2", "gradient"]
+SUITES = ["speed", "threads", "avx2", "gradient", "quantised", "precision"]
 
 
 def parse_arguments() -> argparse.Namespace:
@@ -96,6 +98,13 @@ def main() -> None:
     if "gradient" in wanted and differentiable:
         rows = [suites.gradient(name, rounds) for name in differentiable]
         show("Value and input gradient", report.gradient_table(rows))
+    if "quantised" in wanted:
+        show("Quantised", precision.quantised_table(names, 1, rounds))
+        show("Quantised, two threads", precision.quantised_table(names, 2, rounds))
+    if "precision" in wanted:
+        show("With --precision", precision.reduced_table(names, rounds))
+    if "precision" in wanted and {"minilm", "prefill"} <= set(names):
+        show("Pretrained models with --precision", quality.quality_table())
 
 
 if __name__ == "__main__":

@@ -170,13 +170,13 @@ class OnnxRuntime(Runner):
 
 
 class OpenVino(Runner):
-    def __init__(self, case: Case, threads: int) -> None:
+    def __init__(self, case: Case, threads: int, precision: str = "f32") -> None:
         # Without this module, OpenVINO sends no usage reports.
         sys.modules["openvino_telemetry"] = None  # type: ignore[assignment]
         import openvino as ov
 
         settings = {
-            "INFERENCE_PRECISION_HINT": "f32",
+            "INFERENCE_PRECISION_HINT": precision,
             "PERFORMANCE_HINT": "LATENCY",
             "INFERENCE_NUM_THREADS": threads,
             # It would pin the calling thread, and with it the other runtimes.

@@ -14,6 +14,7 @@ _gcomp() {
       aarch64-linux-android24 thumbv7em-none-eabihf"
     ;;
   --cpu) choices="native portable x86-64 x86-64-v2 x86-64-v3 x86-64-v4 generic" ;;
+  --precision) choices="f32 bf16 int8 int4" ;;
   *)
     if [[ $word == -* ]]; then
       choices=$("$1" "${command[@]}" --help |

@@ -111,16 +111,10 @@ int64_t CostModel::rowsToHide(int64_t bytes) const {
   return rowsToHideMemory;
 }
 
-bool CostModel::multipliesPairs(ContractionOp product) const {
-  Type sums = product.getAccumulator();
-  return !machine.pairedMultiply.empty() && sums.isSignlessInteger(32) &&
-         product.getK() % 2 == 0 && product.getN() >= lanes(sums);
-}
-
 int64_t CostModel::panelWidth(Type element, int64_t k, int64_t n) const {
   // Every tile streams its whole panel, which should stay in cache meanwhile.
   auto fits = [&](int64_t vectors) {
-    return staysCached(k * vectors * machine.vectorBytes);
+    return staysCached(k * vectors * lanes(element) * elementBytes(element));
   };
   int64_t limit = fits(machine.tileVectors) ? machine.tileVectors : 2;
   int64_t vectors = divideCeilSigned(n, lanes(element));

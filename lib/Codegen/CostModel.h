@@ -42,10 +42,6 @@ public:
   /// of this size once more.
   int64_t rowsToHide(int64_t bytes) const;
 
-  /// Whether a product would take two steps of k at once, given operands of
-  /// i16.
-  bool multipliesPairs(exec::ContractionOp product) const;
-
   /// The columns of a `k` by `n` right operand that one register tile covers.
   /// The left operand has no say, so that entries share packed weights.
   int64_t panelWidth(mlir::Type element, int64_t k, int64_t n) const;

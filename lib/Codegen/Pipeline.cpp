@@ -22,6 +22,13 @@ void registerCodegenDialects(DialectRegistry &registry) {
 
 void registerCodegenPasses() { registerCodegenStagePasses(); }
 
+void addPrecisionPasses(OpPassManager &passes, const CodegenOptions &options) {
+  if (!options.precision.empty())
+    passes.addPass(createReducePrecision({options.precision.str()}));
+  if (options.optimize)
+    passes.addPass(createLowerQuantized({.machine = options.machine}));
+}
+
 void addKernelPasses(OpPassManager &passes, const CodegenOptions &options) {
   if (options.optimize) {
     passes.addPass(createMarkKnownIndices());
@@ -33,7 +40,8 @@ void addKernelPasses(OpPassManager &passes, const CodegenOptions &options) {
   passes.addPass(createFormViews());
   // Packing leaves views of the new constants, for fusion to absorb.
   if (options.optimize) {
-    passes.addPass(createNarrowProducts({.machine = options.machine}));
+    passes.addPass(createNarrowProducts(
+        {.machine = options.machine, .bf16 = options.precision == "bf16"}));
     passes.addPass(createPackWeights({.machine = options.machine}));
     passes.addPass(createSplitProducts({.machine = options.machine}));
     passes.addPass(createDropMasks());

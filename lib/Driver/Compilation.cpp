@@ -166,9 +166,11 @@ Error Compilation::runStages(Stage last) {
         break;
       if (i > 0 && stage == Stage::Emit)
         handOnProgramLayout(variants[i - 1], variants[i]);
-      if (Error error =
-              runStage(stage, variants.empty() ? *module : variants[i],
-                       cpu.machine, step))
+      // What all variants share is shaped for the best of them.
+      if (Error error = variants.empty()
+                            ? runStage(stage, *module,
+                                       target.getCpus().back().machine, step)
+                            : runStage(stage, variants[i], cpu.machine, step))
         return error;
     }
   }

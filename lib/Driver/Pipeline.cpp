@@ -33,6 +33,8 @@ void addStagePasses(OpPassManager &passes, Stage stage,
                          .optimize = options.optimize,
                          .fusion = options.fusion && options.optimize,
                          .trace = options.trace};
+  if (options.precision != "f32")
+    codegen.precision = options.precision;
   switch (stage) {
   case Stage::Graph:
     // All other passes know static shapes only.
@@ -42,6 +44,7 @@ void addStagePasses(OpPassManager &passes, Stage stage,
     addControlFlowPasses(passes, controlFlow);
     return;
   case Stage::Layouts:
+    addPrecisionPasses(passes, codegen);
     // After inlining, so that a layout lasts from one layer to the next. Even
     // -O0 needs it: the emitters know convolutions with channels last only.
     passes.addPass(createAssignLayouts({options.optimize}));

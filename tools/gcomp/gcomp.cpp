@@ -112,6 +112,10 @@ static void addCompileOptions(CLI::App &app, CompileOptions &options) {
           "Such as aarch64-linux-gnu or arm64-apple-macos11");
   addText(app, "--cpu", "NAME,...", options.cpu,
           "Or 'portable' (this one, or --target's baseline)");
+  app.add_option("--precision", options.precision,
+                 "Round weights to bf16, int8 or int4 (default: f32)")
+      ->option_text("TYPE")
+      ->check(CLI::IsMember({"f32", "bf16", "int8", "int4"}));
   addLevel(app, options);
   addNumber<int64_t>(
       app, "--unroll-budget", options.controlFlow.unrollBudget, 0, INT64_MAX,

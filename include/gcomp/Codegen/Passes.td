@@ -10,6 +10,32 @@ class CodegenPass<string flag> : Pass<flag, "::mlir::ModuleOp"> {
     "::gcomp::exec::ExecDialect", "::gcomp::graph::GraphDialect"];
 }
 
+def ReducePrecision : CodegenPass<"reduce-precision"> {
+  let summary = "Rounds constant weights to fewer bits, for `--precision`";
+  let description = [{
+    With `bf16`, the weights of a `matmul` or `conv` become a cast of bf16. With
+    `int8` and `int4`, those of a `matmul` become codes times a scale for each
+    output or each block of 32, and its input is rounded to 8 bits likewise. A
+    table that holds the same weights follows them. A remark gives the reason for
+    weights that stay.
+  }];
+  let options = [Option<"precision", "precision", "std::string", [{"bf16"}],
+                        "bf16, int8 or int4">];
+}
+
+def LowerQuantized : CodegenPass<"lower-quantized"> {
+  let summary = "Computes quantised layers on their integers";
+  let description = [{
+    Expects `simplify` to have run, and `assign-layouts` to follow. An operand is
+    quantised if it is bytes that are cast, less a zero point, times a scale. A
+    `matmul` or `conv` with such constant weights multiplies the bytes, and takes
+    care of zero points and scales afterwards. Weights of 4 bits or in blocks give
+    an `exec.matmul` with `blocks`. Pools read bytes, and a `gather` decodes only
+    its rows. A remark gives the reason for each product that stays float.
+  }];
+  let options = [MachineOption];
+}
+
 def MarkKnownIndices : CodegenPass<"mark-known-indices"> {
   let summary = "Notes what constant indices tell about a gather or scatter";
   let description = [{
@@ -60,22 +86,27 @@ def FormViews : CodegenPass<"form-views"> {
 }
 
 def NarrowProducts : CodegenPass<"narrow-products"> {
-  let summary = "Gives integer products operands of 16 bits, where they fit";
+  let summary = "Lets kernels read narrow operands as they are";
   let description = [{
-    Expects `form-views` to have run. On a CPU that multiplies pairs of `i16`, an
-    `i32` product of bytes less their zero points with small constant weights
-    takes its operands as `i16`. The sums stay exact.
+    Expects `form-views` to have run. An `exec.matmul` takes the constant bytes
+    or 16-bit floats that its right operand was cast from, and beside integer
+    weights the bytes of its left one. The windows of a pool or of a depthwise
+    convolution are taken of bytes too.
   }];
-  let options = [MachineOption];
+  let options = [
+    MachineOption,
+    Option<"bf16", "bf16", "bool", "false",
+           "Round the input of bf16 weights, if the CPU multiplies bf16">];
 }
 
 def PackWeights : CodegenPass<"pack-weights"> {
   let summary = "Stores constants in the order that kernels read them";
   let description = [{
     Expects `form-views` to have run. The constant right operand of a `matmul`
-    is stored in panels as wide as the register tile. Other constants that
-    are read with a stride are stored transposed. The originals are freed. A large
-    right operand that is not constant is copied into panels at run time.
+    is stored in panels as wide as the register tile, with bytes in fours along k
+    and bf16 in twos. A large `gather` of the same weights reads those panels.
+    Other constants that are read with a stride are stored transposed. The
+    originals are freed. A large right operand that is not constant is copied into panels at run time.
   }];
   let options = [MachineOption];
 }

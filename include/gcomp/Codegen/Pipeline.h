@@ -23,6 +23,8 @@ struct CodegenOptions {
   bool optimize = true;
   bool fusion = true;
   bool trace = false;
+  /// bf16, int8 or int4; empty for that of the graph.
+  llvm::StringRef precision = {};
 };
 
 /// Registers the dialects that code generation creates.
@@ -30,6 +32,10 @@ void registerCodegenDialects(mlir::DialectRegistry &registry);
 /// Registers its passes by name.
 void registerCodegenPasses();
 
+/// Gives products their narrow operands. Expects what addKernelPasses() does,
+/// but in any layout, and leaves constants to fold.
+void addPrecisionPasses(mlir::OpPassManager &passes,
+                        const CodegenOptions &options);
 /// Groups ops into kernels. Expects entries alone, made of tensor ops, `if`,
 /// `for`, `while` and `assert`, with channels last and no `conv_transpose`.
 void addKernelPasses(mlir::OpPassManager &passes,

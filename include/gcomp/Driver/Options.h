@@ -21,6 +21,7 @@ struct CompileOptions {
   bool training = false;
 
   std::string name, target, cpu;
+  std::string precision = "f32";
   bool optimize = true;
   /// -Os.
   bool compact = false;

@@ -8,6 +8,7 @@
 
 #include "Emit/Conversions.h"
 
+#include <bit>
 #include <cmath>
 
 using namespace mlir;
@@ -132,6 +133,25 @@ static Value saturateToI64(CodeBuilder &b, Value x, Type to) {
   return b.branch(
       b.anyLane(large), [&] { return Values{saturate(b, x, to)}; },
       [&] { return Values{b.convert(b.convert(x, b.intType(32)), to)}; })[0];
+}
+
+Value emitRoundToByte(CodeBuilder &b, Value x, Value whole, Type to) {
+  // Beside this, an f32 holds whole numbers, and its bits count them.
+  constexpr float rounder = 0x1.8p23;
+  constexpr int belowAnyByte = -1024;
+  Type i32 = b.intType(32);
+  Value sum = b.add(b.select(b.gt(x, belowAnyByte), x, belowAnyByte), rounder);
+  Value offset = b.number(i32, -std::bit_cast<int32_t>(rounder));
+  Value result = b.add(b.bitcast(sum, i32),
+                       whole ? b.add(offset, b.convert(whole, i32)) : offset);
+  int lowest = isUnsigned(to) ? 0 : INT8_MIN;
+  if (lowest < 0)
+    result = b.select(b.eq(x, x), result, 0);
+  // The CPU does this as it packs the lanes.
+  result = b.select(b.gt(result, lowest), result, lowest);
+  result =
+      b.select(b.lt(result, lowest + UINT8_MAX), result, lowest + UINT8_MAX);
+  return b.convert(result, b.registerType(to));
 }
 
 Value emitCast(CodeBuilder &b, Value x, Type from, Type to) {

@@ -17,6 +17,11 @@ mlir::Type arithmeticType(CodeBuilder &b, mlir::Type element);
 mlir::Value emitCast(CodeBuilder &b, mlir::Value x, mlir::Type from,
                      mlir::Type to);
 
+/// The f32 `x` rounded, plus `whole`, a number of at most 8 bits or null, and
+/// cast to the byte type `to`.
+mlir::Value emitRoundToByte(CodeBuilder &b, mlir::Value x, mlir::Value whole,
+                            mlir::Type to);
+
 } // namespace gcomp
 
 #endif // GCOMP_LIB_CODEGEN_EMIT_CONVERSIONS_H

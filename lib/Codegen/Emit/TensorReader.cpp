@@ -7,7 +7,11 @@
 #include "KernelOps.h"
 #include "Lower/Rewriting.h"
 
+#include "gcomp/Dialect/Graph/Quantize.h"
+
 #include "llvm/ADT/TypeSwitch.h"
+
+#include <cmath>
 
 using namespace mlir;
 using namespace gcomp::exec;
@@ -93,7 +97,40 @@ static bool isBelowRowMaximum(Value tensor) {
          strip(maximum.getX()) == strip(difference->getOperand(0));
 }
 
+/// Whether all elements of `tensor` are whole numbers of at most 8 bits.
+static bool isZeroPoint(Value tensor) {
+  tensor = stripViews(tensor);
+  if (std::optional<HostTensor> data = getConstant(tensor))
+    return std::abs(data->getFloat(0)) <= UINT8_MAX &&
+           data->getFloat(0) == std::trunc(data->getFloat(0));
+  auto cast = tensor.getDefiningOp<ElementwiseOp>();
+  return cast && cast.getScalarOp() == ScalarOp::Cast &&
+         isByte(elementOf(cast->getOperand(0)));
+}
+
+Value TensorReader::readQuantized(ElementwiseOp op, const Index &index) {
+  auto computedAs = [&](Value tensor, ScalarOp kind) -> Operation * {
+    auto source = tensor.getDefiningOp<ElementwiseOp>();
+    return source && source.getScalarOp() == kind && !memory.contains(tensor)
+               ? source
+               : nullptr;
+  };
+  Value x = op->getOperand(0);
+  Type to = elementOf(op->getResult(0));
+  if (op.getScalarOp() != ScalarOp::Cast || !isByte(to) ||
+      !elementOf(x).isF32())
+    return {};
+  Operation *sum = computedAs(x, ScalarOp::Add);
+  Operation *round = computedAs(sum ? sum->getOperand(0) : x, ScalarOp::Round);
+  if (!round || (sum && !isZeroPoint(sum->getOperand(1))))
+    return {};
+  Value zero = sum ? read(sum->getOperand(1), index) : Value();
+  return emitRoundToByte(b, read(round->getOperand(0), index), zero, to);
+}
+
 Value TensorReader::readElementwise(ElementwiseOp op, const Index &index) {
+  if (Value bytes = readQuantized(op, index))
+    return bytes;
   Values operands;
   for (Value operand : op->getOperands())
     operands.push_back(read(operand, index));
@@ -432,9 +469,10 @@ Index TensorReader::locateRight(ContractionOp op, const Index &batch,
     return (batch * op.getK() + depth) * op.getN() + column;
   auto [panel, within] = b.divide(column, op.getPanels()->getWidth());
   Index number = batch * shapeOf(op.getRight())[1] + panel;
-  Index inGroup = b.divide(depth, op.getGroup()).remainder;
-  return (number * op.getK() + depth - inGroup) * op.getPitch() +
-         within * op.getGroup() + inGroup;
+  auto [word, inWord] = b.divide(depth, op.getGroup() * op.getStepsPerRow());
+  return (number * shapeOf(op.getRight())[2] + word * op.getGroup()) *
+             op.getPitch() +
+         within * op.getGroup() + inWord;
 }
 
 Value TensorReader::readProduct(ContractionOp op, const Index &index) {

@@ -77,6 +77,8 @@ private:
   Value tryLoad(Value tensor, const Index &index);
   Value readEachLane(Value tensor, const Index &index);
   Value readElementwise(graph::ElementwiseOp op, const Index &index);
+  /// Null unless `op` casts a rounded f32, plus a zero point, to a byte.
+  Value readQuantized(graph::ElementwiseOp op, const Index &index);
   Value readMapped(Value source, const exec::StridedMap &map,
                    const Index &index, const Index &shift = 0);
   Value readInterleaved(exec::ViewOp view, const Index &index);

@@ -8,6 +8,7 @@
 #include "Emit/TileSteps.h"
 
 #include "Emit/Conversions.h"
+#include "Emit/WordSteps.h"
 
 using namespace mlir;
 using namespace gcomp::exec;
@@ -16,10 +17,11 @@ using namespace gcomp::graph;
 namespace gcomp {
 
 TileSteps::TileSteps(KernelEmitter &kernel, TilesAttr nest, const Tile &tile)
-    : b(kernel.b), reader(kernel.reader), nest(nest), tile(tile),
-      matmul(cast<ContractionOp>(kernel.getOp().getAnchor())), m(matmul.getM()),
-      k(matmul.getK()), n(matmul.getN()), lanes(nest.getLanes()),
-      pitch(matmul.getPitch()), isGrouped(matmul.getGroup() > 1),
+    : kernel(kernel), b(kernel.b), reader(kernel.reader), nest(nest),
+      tile(tile), matmul(cast<ContractionOp>(kernel.getOp().getAnchor())),
+      m(matmul.getM()), k(matmul.getK()), n(matmul.getN()),
+      lanes(nest.getLanes()), pitch(matmul.getPitch()),
+      isGrouped(matmul.getGroup() > 1),
       isShared(nest.getDepth() > 1 && !isGrouped) {}
 
 SmallVector<Index> Tile::vectors(int64_t lanes) const {
@@ -83,34 +85,6 @@ Values TileSteps::emitSharedStep(const Index &depth, Values sums) {
   return sums;
 }
 
-/// Two steps at once, in whole vectors, as a panel has zeros past its columns.
-Values TileSteps::emitPairedStep(const Index &depth, Values sums) {
-  Index first = reader.locateRight(matmul, tile.batch, depth, tile.column);
-  Values right;
-  for (int64_t start = 0; start < tile.columns; start += lanes)
-    right.push_back(
-        b.splat(reader.read(matmul.getRight(),
-                            first + 2 * start + Index::ramp(2 * lanes)),
-                2 * lanes));
-  SmallVector<int64_t> repeated;
-  for (int64_t lane = 0; lane < lanes; ++lane)
-    repeated.append({0, 1});
-  Value *sum = sums.begin();
-  for (int64_t row = 0; row < tile.rows; ++row) {
-    Value pair = b.splat(
-        reader.read(matmul.getLeft(), (tile.batch * m + tile.row + row) * k +
-                                          depth + Index::ramp(2)),
-        2);
-    Value left = b.shuffle(pair, pair, repeated);
-    for (Value vector : right) {
-      *sum = b.add(*sum, b.intrinsic(b.getMachine().pairedMultiply,
-                                     {left, vector}, b.intType(32)));
-      ++sum;
-    }
-  }
-  return sums;
-}
-
 Value TileSteps::addSharedLanes(Value sum) {
   while (CodeBuilder::lanesOf(sum) > pitch) {
     std::array<SmallVector<int64_t>, 2> halves;
@@ -135,12 +109,14 @@ Values TileSteps::start() {
 
 Values TileSteps::step(const Index &depth, Values sums) {
   if (isGrouped)
-    return emitPairedStep(depth, std::move(sums));
+    return WordSteps(kernel, nest, tile).step(depth, std::move(sums));
   return isShared ? emitSharedStep(depth, std::move(sums))
                   : emitStep(depth, std::move(sums));
 }
 
 Values TileSteps::finish(Values sums) {
+  if (isGrouped)
+    sums = WordSteps(kernel, nest, tile).finish(std::move(sums));
   SmallVector<Index> vectors = tile.vectors(lanes);
   for (auto [i, sum] : llvm::enumerate(sums))
     sum = isShared ? addSharedLanes(sum)

@@ -33,9 +33,9 @@ public:
 private:
   Values emitStep(const Index &depth, Values sums);
   Values emitSharedStep(const Index &depth, Values sums);
-  Values emitPairedStep(const Index &depth, Values sums);
   mlir::Value addSharedLanes(mlir::Value sum);
 
+  KernelEmitter &kernel;
   LoopBuilder &b;
   TensorReader &reader;
   exec::TilesAttr nest;

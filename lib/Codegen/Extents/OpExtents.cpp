@@ -73,6 +73,9 @@ static Extents neededOfFactor(ContractionOp op, OpOperand &operand,
   ArrayRef<int64_t> shape = shapeOf(operand.get());
   if (&operand == &op.getLeftMutable())
     return Extents::ofAxes(shape, {axes[0], axes[1], termsOf(op)});
+  if (op.hasLeftBlocks() &&
+      llvm::is_contained(op.getBlocks().take_back(2), operand.get()))
+    return Extents::ofAxes(shape, {axes[0], axes[1], {}});
   if (&operand != &op.getRightMutable())
     return {};
   if (!op.getPanels())

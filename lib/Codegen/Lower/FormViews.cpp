@@ -6,6 +6,7 @@
 
 #include "gcomp/Codegen/Passes.h"
 #include "gcomp/Dialect/Exec/ExecOps.h"
+#include "gcomp/Dialect/Graph/ElementwiseOps.h"
 #include "gcomp/Dialect/Graph/TensorOps.h"
 
 #include "llvm/ADT/TypeSwitch.h"
@@ -134,7 +135,12 @@ static bool prefersDots(Value left, Value right) {
   if (shapeOf(right)[2] == 1)
     return true;
   auto view = right.getDefiningOp<ViewOp>();
-  if (shapeOf(left)[1] > 1 || !view || getConstant(view.getSource()))
+  if (shapeOf(left)[1] > 1 || !view)
+    return false;
+  Value source = view.getSource();
+  if (auto cast = source.getDefiningOp<CastOp>())
+    source = cast.getX();
+  if (getConstant(source))
     return false;
   ArrayRef<int64_t> strides = view.getStrides();
   return strides.size() >= 2 && strides.drop_back().back() == 1;
@@ -197,19 +203,8 @@ static Value form(GraphBuilder &b, Operation *op) {
       })
       .Case([&](ReshapeOp op) { return createReshape(b, op.getX(), shape); })
       .Case([&](BroadcastOp op) { return broadcastTo(b, op.getX(), shape); })
-      .Case([&](TransposeOp op) {
-        return createView(
-            b, op.getX(),
-            StridedMap::transpose(shapeOf(op.getX()), op.getPermutation()),
-            shape);
-      })
-      .Case([&](SliceOp op) {
-        return createView(
-            b, op.getX(),
-            StridedMap::block(shapeOf(op.getX()), op.getStarts(), shape,
-                              op.getSteps().value_or(ArrayRef<int64_t>())),
-            shape);
-      })
+      .Case<TransposeOp, SliceOp>(
+          [&](auto op) { return createView(b, op.getX(), mapOf(op), shape); })
       .Case([&](ElementwiseOp) {
         for (OpOperand &operand : op->getOpOperands())
           operand.set(broadcastTo(b, operand.get(), shape));

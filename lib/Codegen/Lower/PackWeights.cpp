@@ -1,11 +1,13 @@
 //===- PackWeights.cpp - Constants in reading order -----------------------===//
 
+#include "ByteProducts.h"
 #include "CostModel.h"
 #include "Lower/Rewriting.h"
 
 #include "gcomp/Codegen/Passes.h"
 #include "gcomp/Dialect/Exec/ExecOps.h"
 #include "gcomp/Dialect/Graph/HeldWeights.h"
+#include "gcomp/Dialect/Graph/Quantize.h"
 #include "gcomp/Dialect/Graph/StridedCopy.h"
 #include "gcomp/Dialect/Graph/TensorOps.h"
 
@@ -21,18 +23,13 @@ using namespace gcomp::graph;
 
 /// With fewer rows on either side, a copy costs more than it saves.
 constexpr int64_t minSideToPack = 96;
-
-/// The elements of `data` that `map` selects, as a flat tensor.
-static HostTensor copyView(const HostTensor &data, const StridedMap &map) {
-  if (map.isIdentity(data.size()))
-    return data;
-  int64_t width = elementBytes(data.getElementType());
-  return HostTensor::create(
-      data.getType().clone({map.size()}), [&](MutableArrayRef<char> bytes) {
-        copyStrided(bytes.data(), &data.getBytes()[map.getOffset() * width],
-                    width, map.getSizes(), map.getStrides());
-      });
-}
+/// A smaller table is worth its own copy, whose rows lie together.
+constexpr int64_t minTiedBytes = int64_t{256} * 1024;
+/// A tile of weights in blocks needs registers for the sums of a block, and
+/// rows enough to pay for decoding.
+constexpr int64_t blockedVectors = 2;
+/// With fewer columns, steps of k share a vector instead of a word.
+constexpr int64_t minPairedColumns = 8;
 
 /// `[batch, k, n]` as `[batch, panels, k, width]`, with zeros after column n.
 static HostTensor packPanels(const HostTensor &data, const StridedMap &map,
@@ -73,14 +70,18 @@ static HostTensor packPanels(const HostTensor &data, const StridedMap &map,
 }
 
 namespace {
+/// How a matrix lies in its panels.
+struct Packing {
+  int64_t pitch, group;
+};
+
 /// Rearranges constants, and frees each original as its last reader goes, so
 /// that the weights are not all held twice.
 class Packer {
 public:
-  Packer(ModuleOp module, const CostModel &costs)
-      : costs(costs), weights(module) {}
+  Packer(ModuleOp module, const CostModel &costs);
 
-  void packOperand(ContractionOp matmul);
+  void packOperands(ContractionOp matmul);
   void straighten(ViewOp view);
 
 private:
@@ -88,19 +89,33 @@ private:
     b.setListener(&weights);
     return ConstantOp::create(b, value);
   }
+  ElementsAttr pack(Value matrix, Packing packing);
+  void tieTables(const HostTensor &data, const StridedMap &map,
+                 ArrayRef<int64_t> shape, ElementsAttr panels, int64_t group);
+  int64_t boundOf(ElementsAttr panels);
 
   const CostModel &costs;
   HeldWeights weights;
+  /// The gathers of rows from large constants.
+  SmallVector<GatherOp> lookups;
   /// Panels by the constant and view that they hold, for unrolled loops.
   std::map<std::tuple<const void *, const void *, const void *>, ElementsAttr>
       packed;
+  DenseMap<Attribute, int64_t> bounds;
+  /// The panels that serve as tables too.
+  DenseSet<Value> tied;
 };
 } // namespace
 
-static void setPanels(ContractionOp matmul, Value panels, int64_t width,
-                      int64_t group = 1) {
-  matmul.getRightMutable().assign(panels);
-  matmul.setPanelsAttr(PanelsAttr::get(matmul.getContext(), width, group, 0));
+Packer::Packer(ModuleOp module, const CostModel &costs)
+    : costs(costs), weights(module) {
+  module.walk([&](GatherOp op) {
+    Value table = op.getData();
+    if (getConstant(table) && rankOf(table) == 2 &&
+        resolveAxis(op.getAxis(), 2) == 0 &&
+        tensorBytes(table.getType()) >= minTiedBytes)
+      lookups.push_back(op);
+  });
 }
 
 /// Rows that lie far apart compete for a few sets of the cache, so a panel that
@@ -122,62 +137,141 @@ static void packAtRunTime(ContractionOp matmul, const CostModel &costs) {
       b, right,
       StridedMap::transpose({shape[0], shape[1], count, width}, {0, 2, 1, 3}),
       {shape[0], count, shape[1], width});
-  setPanels(matmul, CopyOp::create(b, panels.getType(), panels), width);
+  matmul.getRightMutable().assign(CopyOp::create(b, panels.getType(), panels));
+  matmul.setPanelsAttr(PanelsAttr::get(b.getContext(), width, 1, 0));
 }
 
-void Packer::packOperand(ContractionOp matmul) {
-  Value right = matmul.getRight();
+/// The rows of the right operand that share a word. No CPU has a say, so that
+/// all can read one copy.
+static int64_t chooseGroup(ContractionOp matmul) {
+  Type right = elementOf(matmul.getRight());
+  Type sums = matmul.getAccumulator();
+  if (matmul.hasBlocks() ||
+      (right.isSignlessInteger(CHAR_BIT) && sums.isSignlessInteger(32) &&
+       isByte(elementOf(matmul.getLeft())) &&
+       matmul.getK() % bytesPerWord == 0))
+    return bytesPerWord;
+  return right.isBF16() && sums.isF32() && matmul.getK() % 2 == 0 &&
+                 matmul.getN() >= minPairedColumns
+             ? 2
+             : 1;
+}
+
+/// A table whose rows are the columns of a matrix, which `map` selects from
+/// `data`, becomes a view of the matrix's panels.
+void Packer::tieTables(const HostTensor &data, const StridedMap &map,
+                       ArrayRef<int64_t> shape, ElementsAttr panels,
+                       int64_t group) {
+  std::optional<StridedMap> columns =
+      StridedMap::transpose(shape, {0, 2, 1}).then(map);
+  auto type = data.getType().clone({shape[2], shape[1]});
+  for (GatherOp op : lookups) {
+    Value old = op.getData();
+    std::optional<HostTensor> table = getConstant(old);
+    if (!table || !columns || shape[0] != 1 || table->getType() != type ||
+        table->getBytes() != copyView(data, *columns).getBytes())
+      continue;
+    GraphBuilder b(op);
+    ArrayRef<int64_t> stored = panels.getShapedType().getShape();
+    Value rows = createView(
+        b, *tied.insert(createConstant(b, panels)).first,
+        StridedMap::transpose({stored[1], stored[2] / group, stored[3], group},
+                              {0, 2, 1, 3}),
+        {stored[1] * stored[3], stored[2]});
+    op.getDataMutable().assign(createView(
+        b, rows, StridedMap::identity(table->size()), type.getShape()));
+    weights.eraseIfUnused(old);
+  }
+}
+
+ElementsAttr Packer::pack(Value matrix, Packing packing) {
+  auto [pitch, group] = packing;
+  Builder b(matrix.getContext());
   SmallVector<ViewOp> views;
-  Value source = right;
-  for (; auto view = source.getDefiningOp<ViewOp>(); source = view.getSource())
+  SmallVector<Attribute> choices = {b.getDenseI64ArrayAttr({pitch, group})};
+  Value source = matrix;
+  for (; auto view = source.getDefiningOp<ViewOp>();
+       source = view.getSource()) {
     views.push_back(view);
-  std::optional<HostTensor> data = getConstant(source);
+    choices.push_back(view->getAttrDictionary());
+  }
+  ElementsAttr original = source.getDefiningOp<ConstantOp>().getValue();
+  ElementsAttr &panels = packed[{original.getAsOpaquePointer(),
+                                 b.getArrayAttr(choices).getAsOpaquePointer(),
+                                 matrix.getType().getAsOpaquePointer()}];
+  if (panels)
+    return panels;
+  ArrayRef<int64_t> shape = shapeOf(matrix);
+  HostTensor data = HostTensor::of(original);
+  if (data.isSplat())
+    return panels =
+               data.reshape({shape[0], llvm::divideCeilSigned(shape[2], pitch),
+                             shape[1], pitch})
+                   .toAttribute();
+  for (; views.size() > 1; views.pop_back())
+    data = copyView(data, views.back().getMap());
+  StridedMap map = views.empty() ? StridedMap::identity(data.size())
+                                 : views.front().getMap();
+  HostTensor rows = packPanels(data, map, shape, pitch);
+  StridedMap interleaved = StridedMap::transpose(
+      {rows.size() / (group * pitch), group, pitch}, {0, 2, 1});
+  panels = copyView(rows, interleaved).reshape(rows.getShape()).toAttribute();
+  tieTables(data, map, shape, panels, group);
+  return panels;
+}
+
+int64_t Packer::boundOf(ElementsAttr panels) {
+  auto [entry, isNew] = bounds.try_emplace(panels, 1);
+  HostTensor data = HostTensor::of(panels);
+  int bound = 1;
+  for (char byte : data.getBytes().take_front(isNew ? data.size() : 0))
+    bound = std::max(bound, std::abs(static_cast<int8_t>(byte)));
+  return entry->second = std::max<int64_t>(entry->second, bound);
+}
+
+void Packer::packOperands(ContractionOp matmul) {
+  Value right = matmul.getRight();
+  std::optional<HostTensor> data = getConstant(stripViews(right));
   if (!data)
     return packAtRunTime(matmul, costs);
-  if (data->isSplat() ||
-      llvm::any_of(views, [](ViewOp view) { return view.getMap().repeats(); }))
+  bool isCompact = data->isSplat();
+  for (Value x = right; auto view = x.getDefiningOp<ViewOp>();
+       x = view.getSource())
+    isCompact |= view.getMap().repeats();
+  if (isCompact && !matmul.hasBlocks())
     return;
 
-  Shape shape(shapeOf(right));
-  int64_t width = costs.panelWidth(elementOf(right), shape[1], shape[2]);
-  // Whole vectors keep every row aligned, unless that would mostly store zeros.
+  int64_t group = chooseGroup(matmul);
+  int64_t width =
+      costs.panelWidth(elementOf(right), matmul.getK(), matmul.getN());
   int64_t lanes = costs.lanes(elementOf(right));
-  auto pitch = static_cast<int64_t>(
-      width < lanes ? llvm::PowerOf2Ceil(width) : llvm::alignTo(width, lanes));
-  auto isShort = [](Value x) { return elementOf(x).isSignlessInteger(16); };
-  int64_t group = llvm::all_of(matmul->getOperands(), isShort) &&
-                          costs.multipliesPairs(matmul)
-                      ? 2
-                      : 1;
-
-  ElementsAttr original = source.getDefiningOp<ConstantOp>().getValue();
+  if (matmul.hasBlocks())
+    width = std::min(matmul.getN(), blockedVectors * lanes);
+  // Whole vectors keep every row aligned, unless that would mostly store zeros.
+  auto pitch = static_cast<int64_t>(width < lanes && group == 1
+                                        ? llvm::PowerOf2Ceil(width)
+                                        : llvm::alignTo(width, lanes));
   GraphBuilder b(matmul);
-  SmallVector<Attribute> maps = {b.getI64IntegerAttr(group)};
-  for (ViewOp view : views)
-    maps.push_back(view->getAttrDictionary());
-  ElementsAttr &panels = packed[{original.getAsOpaquePointer(),
-                                 b.getArrayAttr(maps).getAsOpaquePointer(),
-                                 right.getType().getAsOpaquePointer()}];
-  if (!panels) {
-    for (; views.size() > 1; views.pop_back())
-      data = copyView(*data, views.back().getMap());
-    StridedMap map = views.empty() ? StridedMap::identity(data->size())
-                                   : views.front().getMap();
-    HostTensor rows = packPanels(*data, map, shape, pitch);
-    StridedMap interleaved = StridedMap::transpose(
-        {rows.size() / (group * pitch), group, pitch}, {0, 2, 1});
-    panels = copyView(rows, interleaved).reshape(rows.getShape()).toAttribute();
+  int64_t bound = 0;
+  for (OpOperand &operand :
+       matmul->getOpOperands().slice(1, matmul.hasBlocks() ? 3 : 1)) {
+    Value matrix = operand.get();
+    ElementsAttr panels =
+        pack(matrix, {pitch, operand.getOperandNumber() == 1 ? group : 1});
+    if (group == bytesPerWord && !matmul.hasBlocks())
+      bound = boundOf(panels);
+    operand.set(createConstant(b, panels));
+    weights.eraseIfUnused(matrix);
   }
-
-  setPanels(matmul, createConstant(b, panels), width, group);
-  weights.eraseIfUnused(right);
+  matmul.setPanelsAttr(PanelsAttr::get(b.getContext(), width, group, bound));
 }
 
 void Packer::straighten(ViewOp view) {
   StridedMap map = view.getMap();
   std::optional<HostTensor> data = getConstant(view.getSource());
   if (!data || data->isSplat() || map.innerStride() == 0 ||
-      map.innerStride() == 1 || view->use_empty())
+      map.innerStride() == 1 || view->use_empty() ||
+      tied.contains(view.getSource()))
     return;
   // The left operand of a matmul is read one element at a time anyway.
   if (llvm::all_of(view->getUsers(), llvm::IsaPred<ContractionOp>))
@@ -204,7 +298,7 @@ struct PackWeights : gcomp::impl::PackWeightsBase<PackWeights> {
   void runOnOperation() override {
     CostModel costs(*machine);
     Packer packer(getOperation(), costs);
-    getOperation().walk([&](ContractionOp op) { packer.packOperand(op); });
+    getOperation().walk([&](ContractionOp op) { packer.packOperands(op); });
     getOperation().walk([&](ViewOp op) { packer.straighten(op); });
   }
 };

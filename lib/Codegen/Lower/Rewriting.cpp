@@ -3,6 +3,7 @@
 #include "Lower/Rewriting.h"
 
 #include "gcomp/Dialect/Graph/Evaluator.h"
+#include "gcomp/Dialect/Graph/StridedCopy.h"
 #include "gcomp/Dialect/Graph/TensorOps.h"
 
 #include "mlir/IR/Iterators.h"
@@ -10,6 +11,7 @@
 #include <limits>
 
 using namespace mlir;
+using namespace gcomp::exec;
 using namespace gcomp::graph;
 
 namespace gcomp {
@@ -56,6 +58,31 @@ Value widen(GraphBuilder &b, Value x) {
 Value computeWide(GraphBuilder &b, Value x,
                   function_ref<Value(Value)> compute) {
   return b.cast(compute(widen(b, x)), elementOf(x));
+}
+
+StridedMap mapOf(Operation *op) {
+  ArrayRef<int64_t> whole = shapeOf(op->getOperand(0));
+  if (auto slice = dyn_cast<SliceOp>(op))
+    return StridedMap::block(whole, slice.getStarts(), shapeOf(slice),
+                             slice.getSteps().value_or(ArrayRef<int64_t>()));
+  return StridedMap::transpose(whole, cast<TransposeOp>(op).getPermutation());
+}
+
+Value stripViews(Value value) {
+  while (auto view = value.getDefiningOp<ViewOp>())
+    value = view.getSource();
+  return value;
+}
+
+HostTensor copyView(const HostTensor &data, const StridedMap &map) {
+  if (map.isIdentity(data.size()))
+    return data;
+  int64_t width = elementBytes(data.getElementType());
+  return HostTensor::create(
+      data.getType().clone({map.size()}), [&](MutableArrayRef<char> bytes) {
+        copyStrided(bytes.data(), &data.getBytes()[map.getOffset() * width],
+                    width, map.getSizes(), map.getStrides());
+      });
 }
 
 std::optional<HostTensor> getRearrangedConstant(Value value) {

@@ -3,6 +3,7 @@
 #ifndef GCOMP_LIB_CODEGEN_LOWER_REWRITING_H
 #define GCOMP_LIB_CODEGEN_LOWER_REWRITING_H
 
+#include "gcomp/Dialect/Exec/ExecOps.h"
 #include "gcomp/Dialect/Graph/GraphBuilder.h"
 
 #include "mlir/IR/BuiltinOps.h"
@@ -25,6 +26,14 @@ mlir::Value computeWide(graph::GraphBuilder &b, mlir::Value x,
                         llvm::function_ref<mlir::Value(mlir::Value)> compute);
 /// `x`, as f32 if it is f16 or bf16.
 mlir::Value widen(graph::GraphBuilder &b, mlir::Value x);
+
+/// What a `transpose` or a `slice` selects.
+exec::StridedMap mapOf(mlir::Operation *op);
+/// The tensor beneath any views.
+mlir::Value stripViews(mlir::Value value);
+/// The elements of `data`, which is no splat, that `map` selects, in any shape.
+graph::HostTensor copyView(const graph::HostTensor &data,
+                           const exec::StridedMap &map);
 
 /// A constant seen through reshapes and transposes.
 std::optional<graph::HostTensor> getRearrangedConstant(mlir::Value value);

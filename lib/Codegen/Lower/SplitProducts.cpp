@@ -31,7 +31,8 @@ static int64_t chooseDepth(ContractionOp op, const CostModel &costs) {
   int64_t bytes = elementBytes(element);
   int64_t cache = costs.machine.cacheBytes;
   int64_t width = costs.panelWidth(element, k, op.getN());
-  if (op.getM() <= costs.machine.tileRows / 2 || k * width * bytes <= cache)
+  if (op.hasBlocks() || op.getM() <= costs.machine.tileRows / 2 ||
+      k * width * bytes <= cache)
     return 0;
   // Both operands of a block stay in cache, or else a panel does.
   int64_t depth = cache / 2 / ((op.getM() + op.getN()) * bytes);

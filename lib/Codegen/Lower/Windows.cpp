@@ -22,6 +22,17 @@ namespace gcomp {
 constexpr int64_t stridedTapSlots = 3;
 constexpr int64_t poolPassSlots = 4;
 
+Value padImage(GraphBuilder &b, Value x, Value fill, const Window &window,
+               int64_t channels) {
+  auto withBatchAndChannels = [&](Shape padding, int64_t extra) {
+    padding.insert(padding.begin(), 0);
+    padding.insert(padding.begin() + window.channelAxis(), extra);
+    return padding;
+  };
+  return b.pad(x, fill, withBatchAndChannels(window.low, 0),
+               withBatchAndChannels(window.high, channels));
+}
+
 Value storeImage(GraphBuilder &b, Value image) {
   if (!exec::stripMasks(image).getDefiningOp<TransposeOp>())
     return image;
@@ -58,13 +69,7 @@ WindowAxes::WindowAxes(GraphBuilder &b, Value x, Value fill,
                        const Window &window, ArrayRef<int64_t> resultShape)
     : sizes(resultShape.drop_back()), windows(product(sizes)),
       taps(product(window.sizes)) {
-  auto withBatchAndChannels = [&](Shape padding) {
-    padding.insert(padding.begin(), 0);
-    padding.insert(padding.begin() + window.channelAxis(), 0);
-    return padding;
-  };
-  image = b.pad(x, fill, withBatchAndChannels(window.low),
-                withBatchAndChannels(window.high));
+  image = padImage(b, x, fill, window);
   if (b.failed())
     return;
   if (taps > 1)

@@ -15,6 +15,9 @@ mlir::Value expandConv(graph::GraphBuilder &b, graph::ConvOp conv);
 mlir::Value expandPool(graph::GraphBuilder &b, mlir::Operation *pool,
                        const graph::Window &window, graph::ScalarOp combiner);
 
+/// `x` with the padding of `window`, and with more `channels` at their end.
+mlir::Value padImage(graph::GraphBuilder &b, mlir::Value x, mlir::Value fill,
+                     const graph::Window &window, int64_t channels = 0);
 /// `image`, stored with its channels last even if it is a transposed tensor:
 /// windows read each element several times, and want its neighbours near.
 mlir::Value storeImage(graph::GraphBuilder &b, mlir::Value image);

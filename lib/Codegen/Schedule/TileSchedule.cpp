@@ -1,5 +1,6 @@
 //===- TileSchedule.cpp - How a matrix product is cut up ------------------===//
 
+#include "ByteProducts.h"
 #include "KernelOps.h"
 #include "Schedule/Nests.h"
 
@@ -28,6 +29,8 @@ constexpr int64_t restartFactor = 8;
 /// which shows when another thread shares the core.
 constexpr int64_t stepsPerTrip = 4;
 constexpr int64_t maxUnrolledRows = 8;
+/// Each also has totals, and in a taller tile those no longer fit 32 registers.
+constexpr int64_t maxBlockedRows = 6;
 /// Above this cost, the epilogue is a loop over the tile's rows.
 constexpr int64_t maxUnrolledEpilogue = 160;
 /// Smaller weights are taken to be in cache already.
@@ -79,13 +82,13 @@ static int64_t alignLine(int64_t line, const Extents &needed,
 static SmallVector<ShortTileAttr> chooseShortTiles(int64_t line, int64_t rows,
                                                    int64_t vectors,
                                                    TermsAttr terms,
-                                                   const Machine &machine) {
+                                                   int64_t latency) {
   SmallVector<ShortTileAttr> tiles;
   for (int64_t height = 1; height < rows; ++height) {
     if (!llvm::isPowerOf2_64(height) && height != line % rows)
       continue;
     int64_t chains =
-        std::clamp<int64_t>(machine.latencySlots / (height * vectors), 1,
+        std::clamp<int64_t>(latency / (height * vectors), 1,
                             divideCeilSigned(terms.getRun(), stepsPerTrip));
     TermsAttr own = chains <= terms.getChains()
                         ? terms
@@ -111,6 +114,42 @@ static int64_t chooseRows(int64_t line, int64_t maxRows, int64_t vectors,
   return rows > 1 && slotsFor(rows - 1) < slotsFor(rows) ? rows - 1 : rows;
 }
 
+/// The rows whose sums fit beside the other registers of a step of words.
+static int64_t maxWordRows(ContractionOp product,
+                           std::optional<ByteMethod> method, int64_t vectors,
+                           const Machine &machine) {
+  // The left operand takes one, and the right one for each vector.
+  int64_t copies = 1;
+  int64_t others = 1;
+  if (method == ByteMethod::Halves) {
+    copies = 2;
+    others = 4;
+  } else if (method == ByteMethod::Matrices) {
+    copies = 3;
+  } else if (method && method != ByteMethod::Dot) {
+    others = method == ByteMethod::Signs ? 4 : 3;
+  }
+  if (product.hasBlocks()) {
+    copies = 2;
+    ++others;
+  }
+  int64_t rows = (machine.vectorRegisters - others) / vectors - copies;
+  return std::max<int64_t>(
+      product.hasLeftBlocks() ? std::min(rows, maxBlockedRows) : rows, 1);
+}
+
+/// The steps of k in each term, of a `run` that is whole words.
+static int64_t chooseWordDepth(ContractionOp product,
+                               std::optional<ByteMethod> method, int64_t run) {
+  if (product.hasLeftBlocks())
+    return product.getK() / shapeOf(product.getLeftSums()).back();
+  if (method == ByteMethod::Checked)
+    return std::gcd(run, maxCheckedSteps);
+  if (method == ByteMethod::Matrices)
+    return std::gcd(run, 2 * bytesPerWord);
+  return product.getGroup() * product.getStepsPerRow();
+}
+
 TilesAttr scheduleTiles(NestRequest request, ContractionOp product) {
   const CostModel &costs = request.costs;
   const Machine &machine = costs.machine;
@@ -126,9 +165,11 @@ TilesAttr scheduleTiles(NestRequest request, ContractionOp product) {
   int64_t vectors = divideCeilSigned(columns, lanes);
   int64_t maxRows = std::clamp<int64_t>(machine.tileAccumulators / vectors, 1,
                                         machine.tileRows);
-  // A product of pairs takes a register before it is added.
+  std::optional<ByteMethod> method;
+  if (multipliesBytes(product))
+    method = chooseByteMethod(product, machine);
   if (product.getGroup() > 1)
-    maxRows = std::min(maxRows, (machine.vectorRegisters - 2) / vectors - 1);
+    maxRows = std::min(maxRows, maxWordRows(product, method, vectors, machine));
   // Within a line, one pointer serves all rows. That is worth a few more tiles.
   Extents needed = extentsOfAnchor(request.kernel, request.piece)
                        .perAxis(shapeOf(product))[1];
@@ -145,36 +186,46 @@ TilesAttr scheduleTiles(NestRequest request, ContractionOp product) {
   if (auto view = product.getLeft().getDefiningOp<ViewOp>();
       view && interleavedWaysOf(view) > 1)
     run = std::gcd(run, interleavedWaysOf(view));
-  int64_t depth = product.getGroup();
-  if (run % depth != 0)
+  if (product.hasBlocks())
+    run = product.hasLeftBlocks() ? k : product.getBlockSize();
+  if (run % product.getGroup() != 0)
     run = k;
+  int64_t depth = chooseWordDepth(product, method, run);
   if (isPacked && !product->hasAttr(extentsAttr) &&
       product.getPitch() < lanes && k >= minStepsToShareVector)
     depth = std::gcd(lanes / product.getPitch(), run);
-  int64_t chains = std::clamp<int64_t>(machine.latencySlots / (rows * vectors),
-                                       1, divideCeilSigned(run, 4 * depth));
+  // Only an instruction that multiplies too has a latency to hide.
+  bool waits = !method ||
+               (!product.hasBlocks() &&
+                (method == ByteMethod::Dot || method == ByteMethod::Matrices));
+  int64_t latency = waits ? machine.latencySlots : 1;
+  int64_t chains = std::clamp<int64_t>(
+      latency / (rows * vectors), 1,
+      divideCeilSigned(run, product.hasBlocks() ? depth : 4 * depth));
 
   int64_t weightBytes = k * n * elementBytes(element);
   int64_t blockLimit = tilesPerShortBlock;
   if (!costs.staysCached(weightBytes))
     blockLimit =
-        std::max(blockLimit, privateCachesPerBlock * machine.cacheBytes /
-                                 (rows * k * elementBytes(element)));
+        std::max(blockLimit,
+                 privateCachesPerBlock * machine.cacheBytes /
+                     (rows * k * elementBytes(elementOf(product.getLeft()))));
   int64_t tiles = m / line * divideCeilSigned(line, rows);
   int64_t block = evenPart(tiles, blockLimit);
 
   weightBytes *= product.getBatch();
-  bool unrolled = chains == 1 && run / depth <= maxUnrolledSteps;
+  bool isLight = waits && !product.hasBlocks();
+  bool unrolled = isLight && chains == 1 && run / depth <= maxUnrolledSteps;
   // LLVM regroups the steps of a tall tile, or of integers, and then runs out
   // of registers.
-  bool staysInOrder =
-      vectors > 1 && rows <= maxUnrolledRows && isFloat(element);
+  bool staysInOrder = isLight && vectors > 1 && rows <= maxUnrolledRows &&
+                      (method || isFloat(product.getAccumulator()));
   int64_t turns = staysInOrder && chains == 1 && run / depth >= 2 * stepsPerTrip
                       ? stepsPerTrip
                       : 1;
-  auto terms =
-      TermsAttr::get(product.getContext(), run / depth, unrolled, chains,
-                     chooseRestart(product) * restartFactor, turns);
+  auto terms = TermsAttr::get(
+      product.getContext(), run / depth, unrolled, chains,
+      chooseRestart(product) * restartFactor / product.getGroup(), turns);
   bool prefetch = isPacked && block > 1 && weightBytes >= minPrefetchedBytes;
   bool blocksFirst =
       isPacked && costs.staysCached(weightBytes) && groupsInterleave(product);
@@ -183,7 +234,7 @@ TilesAttr scheduleTiles(NestRequest request, ContractionOp product) {
       maxUnrolledEpilogue / std::max<int64_t>(epilogue, 1), 1, rows);
   SmallVector<ShortTileAttr> shortTiles;
   if (endsEarly)
-    shortTiles = chooseShortTiles(line, rows, vectors, terms, machine);
+    shortTiles = chooseShortTiles(line, rows, vectors, terms, latency);
   return TilesAttr::get(product.getContext(), lanes, rows, columns, line, terms,
                         depth, block, prefetch, blocksFirst, inlineRows,
                         shortTiles);

@@ -59,6 +59,24 @@ static bool endsLines(TilesAttr nest) {
   return below >= rest || nest.getShortTiles().empty();
 }
 
+static bool multipliesWords(ContractionOp product, TilesAttr nest) {
+  Type left = elementOf(product.getLeft());
+  Type right = elementOf(product.getRight());
+  int64_t word = product.getGroup() * product.getStepsPerRow();
+  if (product.getGroup() * elementBytes(right) != 4 ||
+      product.getPitch() % nest.getLanes() != 0 ||
+      !divides(word, nest.getDepth()))
+    return false;
+  if (product.hasLeftBlocks())
+    return nest.getDepth() * shapeOf(product.getLeftSums()).back() ==
+           product.getK();
+  if (isFloat(left))
+    return nest.getDepth() == word && product.getAccumulator().isF32() &&
+           (right.isBF16() || product.hasBlocks());
+  return left.isInteger(8) && right.isSignlessInteger(8) &&
+         product.getAccumulator().isSignlessInteger(32);
+}
+
 namespace {
 /// Each check gives the rule that a nest breaks, or nothing.
 struct NestChecker {
@@ -183,14 +201,10 @@ StringRef NestChecker::check(TilesAttr nest) {
     return "has short tiles that do not fit the ends of its lines";
   if (product->hasAttr(extentsAttr) && nest.getDepth() > 1)
     return "cannot end its sums after any step";
-  if (product.getGroup() > 1) {
-    auto isShort = [](Value x) { return elementOf(x).isSignlessInteger(16); };
-    bool fits = product.getGroup() == 2 && nest.getDepth() == 2 &&
-                llvm::all_of(product->getOperands(), isShort) &&
-                product.getAccumulator().isSignlessInteger(32) &&
-                product.getPitch() % nest.getLanes() == 0;
-    return fits ? "" : "cannot multiply the groups of rows as pairs of i16";
-  }
+  if (product.getGroup() > 1 || product.hasBlocks())
+    return multipliesWords(product, nest)
+               ? ""
+               : "cannot multiply the groups of rows as words of 32 bits";
   bool inPanels = product.getPanels() && isa<BlockArgument>(product.getRight());
   if (!inPanels && (nest.getDepth() > 1 || nest.getPrefetch()))
     return "needs the addresses of panels";

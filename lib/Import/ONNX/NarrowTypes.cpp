@@ -209,8 +209,14 @@ void decodeNarrowInputs(NodeBuilder &n) {
 }
 
 bool convertIfNarrow(NodeBuilder &n, const OpEntry &entry) {
-  static constexpr std::array<StringLiteral, 4> converters = {
-      "Cast", "CastLike", "DequantizeLinear", "QuantizeLinear"};
+  static constexpr std::array<StringLiteral, 7> converters = {
+      "Cast",
+      "CastLike",
+      "DequantizeLinear",
+      "QuantizeLinear",
+      "com.microsoft.DequantizeLinear",
+      "com.microsoft.GatherBlockQuantized",
+      "com.microsoft.QuantizeLinear"};
   // These give the elements of their first input, or of their attribute.
   static constexpr std::array<StringLiteral, 11> movers = {
       "Constant", "ConstantOfShape", "Expand",   "Flatten",

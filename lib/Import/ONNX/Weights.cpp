@@ -102,7 +102,24 @@ static Expected<HostTensor> loadDense(RankedTensorType type,
   return loadExternal(type, tensor, files);
 }
 
-/// Gives each element a byte. In the file, they fill bytes from the lowest bit.
+HostTensor unpackBits(RankedTensorType type, ArrayRef<char> bytes, int width,
+                      bool isSigned) {
+  auto byteAt = [&](int64_t i) -> uint32_t {
+    return i < std::ssize(bytes) ? static_cast<uint8_t>(bytes[i]) : 0;
+  };
+  return HostTensor::create(type, [&](MutableArrayRef<char> elements) {
+    for (int64_t bit = 0; char &element : elements) {
+      int64_t i = bit / CHAR_BIT;
+      uint32_t pair = byteAt(i) | (byteAt(i + 1) << CHAR_BIT);
+      uint32_t code =
+          (pair >> (bit % CHAR_BIT)) & llvm::maskTrailingOnes<uint32_t>(width);
+      element =
+          static_cast<char>(isSigned ? llvm::SignExtend32(code, width) : code);
+      bit += width;
+    }
+  });
+}
+
 static Expected<HostTensor> loadPacked(RankedTensorType type,
                                        const NarrowType &narrow,
                                        const StoredTensor &tensor,
@@ -113,21 +130,7 @@ static Expected<HostTensor> loadPacked(RankedTensorType type,
       loadDense(type.clone(Shape{size}), tensor, files);
   if (!packed)
     return packed;
-  ArrayRef<char> bytes = packed->getBytes();
-  auto byteAt = [&](int64_t i) -> uint32_t {
-    return i < size ? static_cast<uint8_t>(bytes[i]) : 0;
-  };
-  return HostTensor::create(type, [&](MutableArrayRef<char> elements) {
-    for (int64_t bit = 0; char &element : elements) {
-      int64_t i = bit / CHAR_BIT;
-      uint32_t pair = byteAt(i) | (byteAt(i + 1) << CHAR_BIT);
-      uint32_t code = (pair >> (bit % CHAR_BIT)) &
-                      llvm::maskTrailingOnes<uint32_t>(narrow.width);
-      element = static_cast<char>(
-          narrow.isSigned ? llvm::SignExtend32(code, narrow.width) : code);
-      bit += narrow.width;
-    }
-  });
+  return unpackBits(type, packed->getBytes(), narrow.width, narrow.isSigned);
 }
 
 Expected<HostTensor> loadTensor(MLIRContext *context,

@@ -14,6 +14,12 @@ llvm::Expected<graph::HostTensor> loadTensor(mlir::MLIRContext *context,
                                              const StoredTensor &tensor,
                                              WeightFiles &files);
 
+/// Gives a byte to each element of `width` bits. They fill `bytes` from the
+/// lowest bit.
+graph::HostTensor unpackBits(mlir::RankedTensorType type,
+                             llvm::ArrayRef<char> bytes, int width,
+                             bool isSigned);
+
 } // namespace gcomp::onnx
 
 #endif // GCOMP_LIB_IMPORT_ONNX_WEIGHTS_H

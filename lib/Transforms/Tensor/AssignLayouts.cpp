@@ -267,10 +267,11 @@ static Value multiplyPointwise(GraphBuilder &b, Operation *op,
   auto allAre = [](ArrayRef<int64_t> values, int64_t wanted) {
     return llvm::count(values, wanted) == std::ssize(values);
   };
-  if (!conv || conv.getGroups() != 1 || countOf(conv.getX()) == 0 ||
-      countOf(conv) == 0 || !allAre(window.sizes, 1) ||
-      !allAre(window.strides, 1) || !allAre(window.low, 0) ||
-      !allAre(window.high, 0))
+  // Tiles take bytes only with the weights on the right.
+  if (!conv || !isFloat(elementOf(conv)) || conv.getGroups() != 1 ||
+      countOf(conv.getX()) == 0 || countOf(conv) == 0 ||
+      !allAre(window.sizes, 1) || !allAre(window.strides, 1) ||
+      !allAre(window.low, 0) || !allAre(window.high, 0))
     return {};
   ArrayRef<int64_t> shape = shapeOf(conv.getX());
   return b.matmul(b.reshape(conv.getW(), shapeOf(conv.getW()).take_front(2)),

@@ -9,6 +9,7 @@
 
 #include "gcomp/Dialect/Graph/ControlOps.h"
 #include "gcomp/Dialect/Graph/ElementwiseOps.h"
+#include "gcomp/Dialect/Graph/Quantize.h"
 #include "gcomp/Dialect/Graph/TensorOps.h"
 #include "gcomp/Transforms/Passes.h"
 
@@ -118,7 +119,7 @@ void Sweep::run(Operation *parent) {
 }
 
 Value Sweep::rewrite(GraphBuilder &b, Operation *op) {
-  if (isa<ConstantOp>(op))
+  if (isa<ConstantOp>(op) || (optimize && widensWeights(op)))
     return nullptr;
   Value value = constants.fold(b, op);
   if (value || !applyRules || !mayChange(op))

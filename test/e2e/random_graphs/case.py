@@ -10,6 +10,7 @@ from .control_steps import CONTROL_STEPS, finish
 from .gradient_steps import gradient
 from .interpreter import interpret
 from .large_steps import LARGE_STEPS
+from .quantised_steps import QUANTISED_STEPS
 from .scope import World, cut
 from .size_steps import SIZE_STEPS
 from .tensor_ops import Undecided
@@ -22,6 +23,8 @@ MAX_NAMES = 130
 LARGE_EVERY = 10
 # One in this many begins with gradients, and may have more in its bodies.
 GRADIENTS_EVERY = 4
+# One in this many has quantised layers too.
+QUANTISED_EVERY = 6
 
 
 @dataclass
@@ -104,7 +107,7 @@ def check(expected, outputs, where=""):
             )
 
 
-def build(world, large, differentiates):
+def build(world, large, differentiates, quantises):
     random = world.random
     steps = dict(random.sample(sorted(FAMILIES["elementwise"].items(), key=name_of), 4))
     for family in random.sample(list(FAMILIES), random.choice([1, 2, 2, 3, 6])):
@@ -120,6 +123,8 @@ def build(world, large, differentiates):
             0.5,
         )
 
+    if quantises:
+        steps |= dict.fromkeys(QUANTISED_STEPS, sum(steps.values()) / 2)
     if large:
         steps, control = LARGE_STEPS, random.choice([0, 0, 0.2])
         world.max_elements, world.one_type = 400_000, None
@@ -201,6 +206,7 @@ def generate(seed, varying=False):
                     World(f"{seed}.{attempt}", varying),
                     seed % LARGE_EVERY == 9,
                     seed % GRADIENTS_EVERY == 2,
+                    seed % QUANTISED_EVERY == 1 and not varying,
                 )
             expected = case.expect()
         except Undecided:

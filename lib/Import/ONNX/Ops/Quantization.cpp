@@ -1,9 +1,13 @@
 //===- Quantization.cpp - Linear quantisation -----------------------------===//
 
+#include "Quantization.h"
+
 #include "../NarrowTypes.h"
 #include "../OpTable.h"
 #include "Idioms.h"
 #include "Windows.h"
+
+#include "gcomp/Dialect/Graph/Quantize.h"
 
 #include <array>
 
@@ -53,7 +57,7 @@ Blocking::Blocking(NodeBuilder &n)
   axis = n.checkAxis(axis, rankOf(x));
   if (!n.expectList(blockSize, "block_size", 1, 1))
     return;
-  int64_t size = shapeOf(x)[axis];
+  int64_t size = n.fixedSize(x, axis);
   blockSize = std::min(blockSize, std::max<int64_t>(size, 1));
   int64_t blocks = llvm::divideCeilSigned(size, blockSize);
   x = reshapeAxes(n, resizeAxis(n, x, axis, blocks * blockSize), axis, axis + 1,
@@ -67,7 +71,7 @@ Value Blocking::getParameter(size_t i) const {
   if (blockSize == 0) {
     parameter = spread(n, parameter, axis, rankOf(x));
   } else if (!n.failed()) {
-    Shape blocks(shapeOf(x));
+    Sizes blocks = sizesOf(x);
     blocks.erase(blocks.begin() + axis + 1);
     n.expectShape(parameter, "a parameter for each block,", blocks);
     parameter = unsqueeze(n, parameter, axis + 1);
@@ -167,6 +171,11 @@ static std::array<Value, 3> quantizeByRange(NodeBuilder &n, Value x) {
   Value scale = n.select(n.eq(step, 0), 1, step);
   Value zeroPoint = quantize(n, n.neg(n.div(lowest, scale)), {}, to);
   return {quantize(n, n.div(x, scale), zeroPoint, to), scale, zeroPoint};
+}
+
+Value roundByRange(NodeBuilder &n, Value x) {
+  auto [codes, scale, zeroPoint] = quantizeByRange(n, x);
+  return dequantize(n, codes, zeroPoint, scale);
 }
 
 static void convertDynamicQuantizeLinear(NodeBuilder &n) {
@@ -280,7 +289,7 @@ static Value globalAveragePool(NodeBuilder &n, Value x) {
 static Value softmax(NodeBuilder &n, Value x) {
   int64_t axis = n.checkAxis(n.intAttr("axis", -1), rankOf(x));
   Value rows = n.intAttr("opset") < 13 ? flattenFrom(n, x, axis) : x;
-  return n.reshape(n.softmax(rows, axis), shapeOf(x));
+  return n.reshape(n.softmax(rows, axis), sizesOf(x));
 }
 
 template <ScalarOp Op>
@@ -334,7 +343,7 @@ static void yieldRealProduct(NodeBuilder &n, Value a, Value scaleA,
   Value y = n.mul(real(sums), scale);
   if (n.has(bias))
     y = n.add(y, real(n.input(bias)));
-  n.expectShape(y, "scales and a bias that fit a result", shapeOf(sums));
+  n.expectShape(y, "scales and a bias that fit a result", sizesOf(sums));
   n.yield(n.cast(y, elementOf(scaleA)));
 }
 
@@ -361,9 +370,16 @@ OpFamily getQuantizationOps() {
       {"QLinearMatMul", 10, 8, convertQLinearMatMul},
       {"QuantizeLinear", 10, 3, convertQuantizeLinear,
        "axis block_size output_dtype precision saturate"},
+      {"com.microsoft.DequantizeLinear", 1, 3, convertDequantizeLinear, "axis"},
       {"com.microsoft.DynamicQuantizeMatMul", 1, 5,
        convertDynamicQuantizeMatMul},
+      {"com.microsoft.GatherBlockQuantized", 1, 4, convertGatherBlockQuantized,
+       "bits block_size gather_axis quantize_axis",
+       "Codes that share a `uint8` are constants."},
       {"com.microsoft.MatMulIntegerToFloat", 1, 7, convertMatMulIntegerToFloat},
+      {"com.microsoft.MatMulNBits", 1, 6, convertMatMulNBits,
+       "K N accuracy_level bits block_size",
+       "Codes that share a `uint8` are constants, as is `g_idx`."},
       {"com.microsoft.QGemm", 1, 9, convertQGemm, "alpha transA transB"},
       {"com.microsoft.QLinearAdd", 1, 8, convertQLinearBinary<ScalarOp::Add>},
       {"com.microsoft.QLinearAveragePool", 1, 5,
@@ -382,6 +398,7 @@ OpFamily getQuantizationOps() {
       {"com.microsoft.QLinearSoftmax", 1, 5, convertQLinearUnary<softmax>,
        "axis opset"},
       {"com.microsoft.QLinearWhere", 1, 9, convertQLinearWhere},
+      {"com.microsoft.QuantizeLinear", 1, 3, convertQuantizeLinear, "axis"},
   };
   return ops;
 }

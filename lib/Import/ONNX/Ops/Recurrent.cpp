@@ -2,6 +2,9 @@
 
 #include "../OpTable.h"
 #include "Idioms.h"
+#include "Quantization.h"
+
+#include "gcomp/Dialect/Graph/Quantize.h"
 
 #include "llvm/ADT/StringExtras.h"
 
@@ -41,8 +44,22 @@ struct Cell {
 };
 
 /// The positions of the inputs. The initial states follow the lengths.
-enum Input : uint8_t { X, W, R, Bias, Lengths, InitialState, Peepholes = 7 };
+enum Input : uint8_t {
+  X,
+  W,
+  R,
+  Bias,
+  Lengths,
+  InitialState,
+  Peepholes = 7,
+  Scales
+};
 } // namespace
+
+/// An operand of a product, which a cell with quantised weights quantises too.
+static Value asFactor(NodeBuilder &n, Value x) {
+  return n.has(Scales) ? roundByRange(n, x) : x;
+}
 
 static SmallVector<Activation> readActivations(NodeBuilder &n, const Cell &cell,
                                                int64_t directions) {
@@ -159,7 +176,8 @@ static Values stepGRU(NodeBuilder &n, const Direction &direction,
 static Values stepLSTM(NodeBuilder &n, const Direction &direction,
                        Value projected, ValueRange states) {
   enum Gate : uint8_t { In, Out, Forget, Candidate };
-  Value sums = n.add(n.matmul(states[0], direction.recurrence), projected);
+  Value sums =
+      n.add(n.matmul(asFactor(n, states[0]), direction.recurrence), projected);
   auto gate = [&](Gate which, Value cell) {
     Value x = takeGates(n, direction, sums, which);
     if (n.has(Peepholes)) {
@@ -227,7 +245,7 @@ static Values runDirection(NodeBuilder &n, const Cell &cell, Value x,
                            Direction direction, bool reverse, Value lengths,
                            Values carried) {
   Size steps = sizeOf(x, 0);
-  Value projected = projectInput(n, x, direction);
+  Value projected = projectInput(n, asFactor(n, x), direction);
   if (n.wants(0))
     carried.push_back(
         n.splat(elementOf(x), {steps, sizeOf(x, 1), direction.hidden}, 0));
@@ -327,6 +345,26 @@ static void convertLSTM(NodeBuilder &n) {
   convertRecurrent(n, {4, 2, {"sigmoid", "tanh", "tanh"}, stepLSTM});
 }
 
+/// W and R come transposed, each with a scale and a zero point further on.
+static void convertDynamicQuantizeLSTM(NodeBuilder &n) {
+  Values operands(n.getOperands());
+  for (size_t i : {W, R}) {
+    Value codes = n.input(i);
+    if (!n.expectRank(codes, "weights", 3) ||
+        !n.expect(isByte(elementOf(codes)), "weights of 8 bits"))
+      return;
+    auto parameter = [&](size_t which) {
+      return n.reshape(n.input(Scales + 2 * (i - W) + which),
+                       {sizeOf(codes, 0), 1, -1});
+    };
+    Value scale = parameter(0);
+    operands[i] =
+        n.transpose(dequantize(n, codes, parameter(1), scale), {0, 2, 1});
+  }
+  n.setOperands(operands);
+  convertLSTM(n);
+}
+
 OpFamily getRecurrentOps() {
   constexpr StringLiteral weights = "Fixed: the hidden size.";
   static const OpEntry ops[] = {
@@ -341,6 +379,10 @@ OpFamily getRecurrentOps() {
       {"RNN", 1, 6, convertRNN,
        "activation_alpha activation_beta activations clip direction "
        "hidden_size layout output_sequence",
+       weights},
+      {"com.microsoft.DynamicQuantizeLSTM", 1, 12, convertDynamicQuantizeLSTM,
+       "activation_alpha activation_beta activations clip direction "
+       "hidden_size input_forget",
        weights},
   };
   return ops;
