@@ -89,6 +89,7 @@ Error Compilation::import(bool keepNames, ArrayRef<InputExample> examples) {
   load.dims = options.dims;
   load.shapes = options.shapes;
   load.bounds = options.bounds;
+  load.lasts = options.lasts;
   load.constants = options.constants;
   load.outputs = options.outputs;
   load.entries = options.entries;

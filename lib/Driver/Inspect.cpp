@@ -196,7 +196,7 @@ static bool changesSignature(const CompileOptions &options) {
            options.constants.empty() && options.outputs.empty() &&
            options.entries.empty() && options.states.empty() &&
            options.grads.empty() && options.jacobians.empty() &&
-           options.bounds.empty());
+           options.bounds.empty() && options.lasts.empty());
 }
 
 /// Fails only if flags ask for the entries, and the model does not import.

@@ -94,6 +94,8 @@ static void addCompileOptions(CLI::App &app, CompileOptions &options) {
           "Make an input a constant");
   addList(app, "--output", "NAME", options.outputs,
           "Keep only these values as outputs");
+  addList(app, "--last", "OUT=AXIS", options.lasts,
+          "Compute only the last position along an axis");
   addList(app, "--entry", "NAME:DIM=N,...", options.entries,
           "Compile main again at other dimensions");
   addList(app, "--state", "IN=OUT", options.states,

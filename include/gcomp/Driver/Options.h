@@ -17,7 +17,7 @@ struct CompileOptions {
   std::string input;
   bool allowOutsideWeights = false;
   std::vector<std::string> dims, shapes, constants, outputs, entries, states,
-      grads, jacobians, bounds;
+      grads, jacobians, bounds, lasts;
   bool training = false;
 
   std::string name, target, cpu;

@@ -27,9 +27,9 @@ struct InputExample {
 
 struct LoadOptions {
   /// One string for each use of --dim, --shape, --const, --output, --entry,
-  /// --state, --grad, --jacobian and --bound, as it was typed.
+  /// --state, --grad, --jacobian, --bound and --last, as it was typed.
   std::vector<std::string> dims, shapes, constants, outputs, entries, states,
-      grads, jacobians, bounds;
+      grads, jacobians, bounds, lasts;
   bool training = false;
   /// They give the sizes that those flags leave open.
   std::vector<InputExample> examples;

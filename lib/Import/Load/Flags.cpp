@@ -48,6 +48,7 @@ private:
   Error parseShape(StringRef text);
   Error parseConstant(StringRef text);
   Error parseOutput(StringRef text);
+  Error parseLast(StringRef text);
   Error parseState(StringRef text);
   Error parseStatePattern(StringRef text);
   Error addState(const Pair &pair);
@@ -279,6 +280,17 @@ Error FlagParser::parseOutput(StringRef text) {
   return Error::success();
 }
 
+Error FlagParser::parseLast(StringRef text) {
+  Expected<Pair> pair = split(text, "OUTPUT=AXIS", aValue(), {});
+  if (!pair)
+    return pair.takeError();
+  int64_t axis = 0;
+  if (StringRef(pair->second).getAsInteger(10, axis))
+    return fail("expected the number of an axis");
+  flags.lasts.push_back({pair->first, axis});
+  return Error::success();
+}
+
 Error FlagParser::addState(const Pair &pair) {
   if (flags.import.constants.contains(pair.first))
     return fail("--const makes '" + pair.first + "' a constant");
@@ -377,6 +389,7 @@ Expected<Flags> FlagParser::parse(const LoadOptions &options) {
            {"--const", options.constants, &FlagParser::parseConstant},
            {"--output", options.outputs, &FlagParser::parseOutput},
            {"--state", options.states, &FlagParser::parseState},
+           {"--last", options.lasts, &FlagParser::parseLast},
            {"--grad", options.grads, &FlagParser::parseGrad},
            {"--jacobian", options.jacobians, &FlagParser::parseJacobian}}) {
     for (const std::string &text : flag.uses) {

@@ -18,6 +18,10 @@ struct Flags {
   struct State {
     std::string input, output;
   };
+  struct Last {
+    std::string output;
+    int64_t axis;
+  };
   struct Gradient {
     std::string output, input;
     bool jacobian = false;
@@ -35,6 +39,7 @@ struct Flags {
   size_t unlistedOutputs = 0;
   std::vector<Entry> entries;
   std::vector<State> states;
+  std::vector<Last> lasts;
   std::vector<Gradient> gradients;
   std::vector<InputExample> examples;
 };

@@ -2,6 +2,7 @@
 
 #include "gcomp/Import/Load.h"
 
+#include "LastPosition.h"
 #include "Sizes.h"
 
 #include "gcomp/Dialect/Graph/GraphDialect.h"
@@ -71,6 +72,21 @@ static Error applyState(func::FuncOp entry, const Flags::State &state) {
     return Error::success();
   }
   return usageError(flag + "no output of that name is free to be a state");
+}
+
+static Error applyLast(func::FuncOp entry, const Flags::Last &last) {
+  std::string flag =
+      "--last " + last.output + "=" + std::to_string(last.axis) + ": ";
+  SmallVector<unsigned, 1> results = findResults(entry, last.output);
+  if (results.size() != 1 || entry.getResultAttr(results[0], graph::stateAttr))
+    return usageError(flag + "expected one output that is not a state");
+  auto type = cast<RankedTensorType>(entry.getResultTypes()[results[0]]);
+  if (last.axis < -type.getRank() || last.axis >= type.getRank())
+    return usageError(flag + graph::formatType(type) + " has no such axis");
+  return succeeded(keepLastPosition(
+             entry, results[0], graph::resolveAxis(last.axis, type.getRank())))
+             ? Error::success()
+             : reportedError();
 }
 
 static Expected<GradientRequest>
@@ -206,6 +222,9 @@ static Expected<OwningOpRef<ModuleOp>> importOnce(Importer &importer,
   auto main = module->lookupSymbol<func::FuncOp>("main");
   for (const Flags::State &state : flags.states)
     if (Error error = applyState(main, state))
+      return error;
+  for (const Flags::Last &last : flags.lasts)
+    if (Error error = applyLast(main, last))
       return error;
   if (Error error = applyGradients(main, flags, options))
     return error;
