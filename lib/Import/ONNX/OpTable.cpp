@@ -14,18 +14,22 @@ namespace gcomp::onnx {
 static const std::map<StringRef, const OpEntry *> &getOps() {
   static const auto ops = [] {
     std::map<StringRef, const OpEntry *> byName;
-    for (OpFamily family :
-         {getActivationOps(), getAttentionOps(),     getBlockFormatOps(),
-          getBranchOps(),     getConvolutionOps(),   getElementwiseOps(),
-          getFeatureOps(),    getFusedOps(),         getGeneratorOps(),
-          getIndexingOps(),   getLinearAlgebraOps(), getLinearModelOps(),
-          getLoopOps(),       getLossOps(),          getNormalizationOps(),
-          getPackingOps(),    getPoolingOps(),       getQuantizationOps(),
-          getRandomOps(),     getRecurrentOps(),     getReductionOps(),
-          getResizeOps(),     getSamplingOps(),      getSelectionOps(),
-          getSequenceOps(),   getShapeOps(),         getSignalOps(),
-          getSlicingOps(),    getStateSpaceOps(),    getTextOps(),
-          getTreeOps()})
+    for (OpFamily family : {getActivationOps(),   getAttentionOps(),
+                            getBlockFormatOps(),  getBranchOps(),
+                            getConvolutionOps(),  getElementwiseOps(),
+                            getFeatureOps(),      getFusedAttentionOps(),
+                            getFusedOps(),        getGeneratorOps(),
+                            getIndexingOps(),     getLinearAlgebraOps(),
+                            getLinearModelOps(),  getLoopOps(),
+                            getLossOps(),         getNormalizationOps(),
+                            getPackingOps(),      getPoolingOps(),
+                            getQuantizationOps(), getRandomOps(),
+                            getRecurrentOps(),    getReductionOps(),
+                            getResizeOps(),       getSamplingOps(),
+                            getSelectionOps(),    getSequenceOps(),
+                            getShapeOps(),        getSignalOps(),
+                            getSlicingOps(),      getStateSpaceOps(),
+                            getTextOps(),         getTreeOps()})
       for (const OpEntry &entry : family)
         byName[entry.name] = &entry;
     return byName;

@@ -40,6 +40,7 @@ OpFamily getBranchOps();
 OpFamily getConvolutionOps();
 OpFamily getElementwiseOps();
 OpFamily getFeatureOps();
+OpFamily getFusedAttentionOps();
 OpFamily getFusedOps();
 OpFamily getGeneratorOps();
 OpFamily getIndexingOps();

@@ -1,7 +1,8 @@
 //===- Attention.cpp - Attention and rotary embeddings --------------------===//
 
+#include "Attention.h"
+
 #include "../OpTable.h"
-#include "Idioms.h"
 
 #include <cmath>
 
@@ -10,32 +11,48 @@ using namespace gcomp::graph;
 
 namespace gcomp::onnx {
 
-/// `x` as `[batch, heads, sequence, size]`. One of rank 3 holds its heads side
-/// by side, and the attribute `name` counts them.
-static Value splitHeads(NodeBuilder &n, Value x, StringRef name) {
+Value splitHeads(NodeBuilder &n, Value x, int64_t heads) {
   if (!n.expectRank(x, "inputs", 3, 4) || rankOf(x) == 4)
     return x;
-  int64_t heads = n.intAttr(name);
   int64_t width = n.fixedSize(x, 2);
   if (!n.expect(heads > 0 && width % heads == 0,
-                "'" + name + "' to divide the last axis of " + describe(x) +
-                    ", found " + Twine(heads)))
+                "a number of heads that divides the last axis of " +
+                    describe(x) + ", found " + Twine(heads)))
     return x;
   return n.transpose(reshapeAxes(n, x, 2, 3, {heads, width / heads}),
                      {0, 2, 1, 3});
 }
 
-/// The inverse of splitHeads(), for a first input of rank 3.
-static Value mergeHeads(NodeBuilder &n, Value x) {
-  if (n.failed() || rankOf(n.input(0)) == 4)
+Value mergeHeads(NodeBuilder &n, Value x) {
+  if (n.failed())
     return x;
   return reshapeAxes(n, n.transpose(x, {0, 2, 1, 3}), 2, 4,
                      sizeOf(x, 1) * sizeOf(x, 3));
 }
 
+Value rotate(NodeBuilder &n, Value x, Value cos, Value sin, bool interleaved) {
+  if (!n.expectRank(cos, "cosines", 1, 3))
+    return x;
+  int64_t width = n.fixedSize(x, 3);
+  int64_t half = n.fixedSize(cos, -1);
+  for (Value *table : {&cos, &sin})
+    *table = unsqueeze(
+        n, n.broadcast(*table, {sizeOf(x, 0), sizeOf(x, 2), half}), 1);
+  int64_t step = interleaved ? 2 : 1;
+  Value first = n.sliceAxis(x, 3, 0, half, step);
+  Value second = n.sliceAxis(x, 3, interleaved ? 1 : half, half, step);
+  Values parts = {n.sub(n.mul(cos, first), n.mul(sin, second)),
+                  n.add(n.mul(sin, first), n.mul(cos, second))};
+  if (interleaved)
+    parts = {reshapeAxes(n, stack(n, parts, 4), 3, 5, {2 * half})};
+  if (2 * half < width)
+    parts.push_back(n.sliceAxis(x, 3, 2 * half, width - (2 * half)));
+  return n.concat(parts, 3);
+}
+
 /// `a * b` for `[batch, heads, rows, columns]`, where each head of `b` serves a
-/// group of heads of `a`. A group's rows form one matrix, so `b` is not copied;
-/// if their number varies, `b` is broadcast instead.
+/// group of heads of `a`. A group's rows form one matrix, so `b` is read once.
+/// If their number varies, those of one position lie together.
 static Value multiplyGroups(NodeBuilder &n, Value a, Value b) {
   if (n.failed())
     return a;
@@ -46,116 +63,38 @@ static Value multiplyGroups(NodeBuilder &n, Value a, Value b) {
                 "a number of key and value heads that divides the " +
                     Twine(heads) + " query heads, found " + Twine(groups)))
     return a;
-  if (!rows.isFixed() && groups != heads)
-    return reshapeAxes(
-        n,
-        n.matmul(reshapeAxes(n, a, 1, 2, {groups, heads / groups}),
-                 unsqueeze(n, b, 2)),
-        1, 3, heads);
-  a = reshapeAxes(n, a, 1, 3, {groups, rows * (heads / groups)});
-  return reshapeAxes(n, n.matmul(a, b), 1, 3, {heads, rows});
-}
-
-namespace {
-enum AttentionInput : uint8_t {
-  Query,
-  Key,
-  Val,
-  Mask,
-  PastKey,
-  PastValue,
-  Lengths
-};
-
-/// Which keys each query of an Attention node sees.
-class KeyMask {
-public:
-  /// For `queries` that follow `past` keys, among `keys` in all.
-  KeyMask(NodeBuilder &n, const Size &queries, const Size &keys,
-          const Size &past);
-
-  /// `scores` plus the mask of floats, with -inf for a key that is not seen.
-  /// The `spared` rows, unless that is null, hold 0 instead.
-  Value apply(Value scores, Value spared) const;
-  /// The rows that see no key, with an axis of size 1 for the keys; null if
-  /// there can be none.
-  Value findEmptyRows() const;
-
-private:
-  void limitByPosition(const Size &queries, const Size &past);
-
-  NodeBuilder &n;
-  Size keys;
-  /// The node's mask, and the first and the last key that each query may see.
-  /// Each may be null.
-  Value given, first, last;
-};
-} // namespace
-
-KeyMask::KeyMask(NodeBuilder &n, const Size &queries, const Size &keys,
-                 const Size &past)
-    : n(n), keys(keys) {
-  limitByPosition(queries, past);
-  if (!n.has(Mask) || !n.expectRank(n.input(Mask), "a mask", 0, 4))
-    return;
-  given = n.input(Mask);
-  if (rankOf(given) == 0)
-    given = n.broadcast(given, {keys});
-  // From opset 24 on, a mask that is too short hides the other keys, even if
-  // it could be broadcast.
-  Size width = sizeOf(given, -1);
-  if (keys.isAtMost(width) || (width == 1 && n.opset() < 24))
-    return;
-  if (n.opset() < 24 && !width.isFixed()) {
-    given = expand(n, given, keys);
-    return;
+  int64_t shared = heads / groups;
+  if (rows.isFixed() || shared == 1) {
+    a = reshapeAxes(n, a, 1, 3, {groups, rows * shared});
+    return reshapeAxes(n, n.matmul(a, b), 1, 3, {heads, rows});
   }
-  Sizes none(rankOf(given));
-  Sizes missing = none;
-  missing.back() = keys - width;
-  given = n.pad(given, isBool(elementOf(given)) ? 0 : -infinity, none, missing);
+  a = moveAxis(n, reshapeAxes(n, a, 1, 2, {groups, shared}), 2, 3);
+  Value y = n.matmul(reshapeAxes(n, a, 2, 4, rows * shared), b);
+  return reshapeAxes(n,
+                     moveAxis(n, reshapeAxes(n, y, 2, 3, {rows, shared}), 3, 2),
+                     1, 3, heads);
 }
 
-void KeyMask::limitByPosition(const Size &queries, const Size &past) {
-  Value offset = n.index(past);
-  if (n.has(Lengths)) {
-    Value lengths = alongAxis(n, n.indexInput(Lengths), 0, 4);
-    last = n.sub(lengths, 1);
-    if (!n.has(PastKey))
-      offset = n.sub(lengths, n.index(queries));
-  }
-  auto readReach = [&](StringRef name) {
-    int64_t reach = n.intAttr(name, -1);
-    n.expect(reach >= -1, "'" + name + "' from -1 on, found " + Twine(reach));
-    return std::min(reach, maxElements);
-  };
-  Value position = n.add(n.iota({queries, 1}), offset);
-  if (int64_t left = readReach("left_window_size"); left >= 0)
-    first = n.sub(position, left);
-  int64_t right = readReach("right_window_size");
-  if (n.boolAttr("is_causal"))
-    right = 0;
-  if (right < 0)
-    return;
-  Value edge = right == 0 ? position : n.add(position, right);
-  last = last ? n.min(last, edge) : edge;
-}
-
-Value KeyMask::apply(Value scores, Value spared) const {
+/// `scores` plus the mask of floats, with -inf for a key that is not seen. The
+/// `spared` rows, unless that is null, hold 0 instead.
+static Value applyMask(NodeBuilder &n, const KeyMask &mask, Value scores,
+                       Value spared) {
+  if (n.failed())
+    return scores;
   Sizes shape = sizesOf(scores);
   Value kept;
   auto keep = [&](Value also) { kept = kept ? n.both(kept, also) : also; };
-  if (given && isBool(elementOf(given))) {
-    keep(given);
-  } else if (given) {
-    scores = n.add(scores, n.cast(given, elementOf(scores)));
+  if (mask.given && isBool(elementOf(mask.given))) {
+    keep(mask.given);
+  } else if (mask.given) {
+    scores = n.add(scores, n.cast(mask.given, elementOf(scores)));
     if (spared)
       keep(n.unary(ScalarOp::Not, spared));
   }
-  if (first)
-    keep(n.ge(n.iota({keys}), first));
-  if (last)
-    keep(n.le(n.iota({keys}), last));
+  if (mask.first)
+    keep(n.ge(n.iota(shape.back()), mask.first));
+  if (mask.last)
+    keep(n.le(n.iota(shape.back()), mask.last));
   Value hidden = n.scalar(elementOf(scores), -infinity);
   if (kept)
     scores =
@@ -164,10 +103,14 @@ Value KeyMask::apply(Value scores, Value spared) const {
   return scores;
 }
 
-/// A row is empty if the first key that is open to it lies past its last. That
-/// takes one pass over the node's mask, and nothing as large as the scores.
-Value KeyMask::findEmptyRows() const {
-  if (!given && !first && !n.has(Lengths))
+/// The rows that see no key, with an axis of size 1 for the keys; null if there
+/// can be none. A row is empty if the first key that is open to it lies past
+/// its last. That takes one pass over the given mask, and nothing as large as
+/// the scores.
+static Value findEmptyRows(NodeBuilder &n, const KeyMask &mask,
+                           const Size &keys) {
+  const auto &[given, first, last, lastMayBeNegative] = mask;
+  if (!given && !first && !lastMayBeNegative)
     return {};
   Value opening = first ? n.max(first, 0) : n.index(0);
   Value end = last ? n.min(last, n.index(keys - 1)) : n.index(keys - 1);
@@ -187,54 +130,150 @@ Value KeyMask::findEmptyRows() const {
   return n.gt(n.cast(opening, n.getI64Type()), end);
 }
 
-static void convertAttention(NodeBuilder &n) {
-  Value query = splitHeads(n, n.input(Query), "q_num_heads");
-  Value keys = splitHeads(n, n.input(Key), "kv_num_heads");
-  Value values = splitHeads(n, n.input(Val), "kv_num_heads");
-  Size past = 0;
-  if (n.has(PastKey) || n.has(PastValue)) {
-    keys = n.concat({n.input(PastKey), keys}, 2);
-    values = n.concat({n.input(PastValue), values}, 2);
-    past = n.failed() ? 0 : sizeOf(n.input(PastKey), 2);
-  }
-  int64_t shown = n.intAttr("qk_matmul_output_mode", 0);
-  if (!n.expectFloats(query) ||
-      !n.expect(shown >= 0 && shown <= 3,
-                "'qk_matmul_output_mode' from 0 to 3"))
-    return;
+static Value softmaxWithSinks(NodeBuilder &n, Value scores, Value sinks) {
+  if (!sinks || n.failed())
+    return n.softmax(scores, -1);
+  Sizes column = sizesOf(scores);
+  Size keys = std::exchange(column.back(), 1);
+  sinks =
+      n.broadcast(alongAxis(n, n.cast(sinks, elementOf(scores)), 1, 4), column);
+  return n.sliceAxis(n.softmax(n.concat({sinks, scores}, 3), -1), 3, 1, keys);
+}
 
-  // A row without keys gives 0. It goes through the softmax as zeros, so that
-  // no NaN arises for a gradient to meet, and is cleared after the last
-  // product, where it is shortest.
-  KeyMask mask(n, sizeOf(query, 2), sizeOf(keys, 2), past);
-  Value empty = mask.findEmptyRows();
+Value Attention::compute(NodeBuilder &n) {
+  stages.assign(4, query);
+  if (!n.expectFloats(query))
+    return query;
+  // A row without keys goes through the softmax as zeros, so that no NaN arises
+  // for a gradient to meet, and is cleared after the last product, where it is
+  // shortest.
+  Value empty = findEmptyRows(n, mask, sizeOf(keys, 2));
   auto clear = [&](Value x) { return empty ? n.select(empty, 0, x) : x; };
 
   Type own = elementOf(query);
   Type wide = isHalf(own) ? n.getF32Type() : own;
-  double scale =
-      n.hasAttr("scale")
-          ? n.floatAttr("scale")
-          : 1 / std::sqrt(static_cast<double>(n.fixedSize(query, 3)));
   Value products = multiplyGroups(
       n, n.cast(query, wide), n.transpose(n.cast(keys, wide), {0, 1, 3, 2}));
-  Value scaled = n.mul(products, scale);
+  Value scaled =
+      n.mul(products,
+            scale ? *scale
+                  : 1 / std::sqrt(static_cast<double>(n.fixedSize(query, 3))));
   Value capped = scaled;
-  if (double cap = n.floatAttr("softcap", 0); cap > 0)
-    capped = n.mul(n.unary(ScalarOp::Tanh, n.div(scaled, cap)), cap);
-  Value masked = mask.apply(capped, empty);
-  if (Type precision = n.typeAttr("softmax_precision", wide); precision.isF64())
-    masked = n.cast(masked, precision);
-  Value weights = n.cast(n.softmax(masked, -1), wide);
-  Value y = clear(multiplyGroups(n, weights, n.cast(values, wide)));
-  Values stages = {scaled, capped, mask.apply(capped, {}), clear(weights)};
-  n.yield({n.cast(mergeHeads(n, y), own), keys, values,
-           n.cast(stages[shown], own)});
+  if (softcap > 0)
+    capped = n.mul(n.unary(ScalarOp::Tanh, n.div(scaled, softcap)), softcap);
+  Value masked = applyMask(n, mask, capped, empty);
+  if (softmaxInF64)
+    masked = n.cast(masked, n.getF64Type());
+  Value weights = n.cast(softmaxWithSinks(n, masked, sinks), wide);
+  stages = {scaled, capped, applyMask(n, mask, capped, {}), clear(weights)};
+  return n.cast(clear(multiplyGroups(n, weights, n.cast(values, wide))), own);
+}
+
+//===----------------------------------------------------------------------===//
+// The ops of the default domain
+//===----------------------------------------------------------------------===//
+
+namespace {
+enum AttentionInput : uint8_t {
+  Query,
+  Key,
+  Val,
+  Mask,
+  PastKey,
+  PastValue,
+  Lengths
+};
+} // namespace
+
+/// An input with its heads split. If they lie side by side, the attribute
+/// `name` counts them.
+static Value readHeads(NodeBuilder &n, size_t i, StringRef name) {
+  Value x = n.input(i);
+  return splitHeads(n, x, rankOf(x) == 3 ? n.intAttr(name) : 0);
+}
+
+/// `y` in the form of the first input.
+static Value restoreHeads(NodeBuilder &n, Value y) {
+  return rankOf(n.input(0)) == 4 ? y : mergeHeads(n, y);
+}
+
+static Value readMask(NodeBuilder &n, const Size &keys) {
+  if (!n.has(Mask) || !n.expectRank(n.input(Mask), "a mask", 0, 4))
+    return {};
+  Value given = n.input(Mask);
+  if (rankOf(given) == 0)
+    given = n.broadcast(given, {keys});
+  // From opset 24 on, a mask that is too short hides the other keys, even if
+  // it could be broadcast.
+  Size width = sizeOf(given, -1);
+  if (keys.isAtMost(width) || (width == 1 && n.opset() < 24))
+    return given;
+  if (n.opset() < 24 && !width.isFixed())
+    return expand(n, given, keys);
+  Sizes none(rankOf(given));
+  Sizes missing = none;
+  missing.back() = keys - width;
+  return n.pad(given, isBool(elementOf(given)) ? 0 : -infinity, none, missing);
+}
+
+/// For `queries` that follow `past` keys.
+static KeyMask limitByPosition(NodeBuilder &n, const Size &queries,
+                               const Size &past) {
+  KeyMask mask{.lastMayBeNegative = n.has(Lengths)};
+  Value offset = n.index(past);
+  if (n.has(Lengths)) {
+    Value lengths = alongAxis(n, n.indexInput(Lengths), 0, 4);
+    mask.last = n.sub(lengths, 1);
+    if (!n.has(PastKey))
+      offset = n.sub(lengths, n.index(queries));
+  }
+  auto readReach = [&](StringRef name) {
+    int64_t reach = n.intAttr(name, -1);
+    n.expect(reach >= -1, "'" + name + "' from -1 on, found " + Twine(reach));
+    return std::min(reach, maxElements);
+  };
+  Value position = n.add(n.iota({queries, 1}), offset);
+  if (int64_t left = readReach("left_window_size"); left >= 0)
+    mask.first = n.sub(position, left);
+  int64_t right = readReach("right_window_size");
+  if (n.boolAttr("is_causal"))
+    right = 0;
+  if (right < 0)
+    return mask;
+  Value edge = right == 0 ? position : n.add(position, right);
+  mask.last = mask.last ? n.min(mask.last, edge) : edge;
+  return mask;
+}
+
+static void convertAttention(NodeBuilder &n) {
+  Attention attention{readHeads(n, Query, "q_num_heads"),
+                      readHeads(n, Key, "kv_num_heads"),
+                      readHeads(n, Val, "kv_num_heads")};
+  Size past = 0;
+  if (n.has(PastKey) || n.has(PastValue)) {
+    attention.keys = n.concat({n.input(PastKey), attention.keys}, 2);
+    attention.values = n.concat({n.input(PastValue), attention.values}, 2);
+    past = n.failed() ? 0 : sizeOf(n.input(PastKey), 2);
+  }
+  int64_t shown = n.intAttr("qk_matmul_output_mode", 0);
+  if (!n.expect(shown >= 0 && shown <= 3,
+                "'qk_matmul_output_mode' from 0 to 3"))
+    return;
+  attention.mask = limitByPosition(n, sizeOf(attention.query, 2), past);
+  attention.mask.given = readMask(n, sizeOf(attention.keys, 2));
+  if (n.hasAttr("scale"))
+    attention.scale = n.floatAttr("scale");
+  attention.softcap = n.floatAttr("softcap", 0);
+  attention.softmaxInF64 =
+      n.typeAttr("softmax_precision", n.getF32Type()).isF64();
+  Value y = restoreHeads(n, attention.compute(n));
+  n.yield({y, attention.keys, attention.values,
+           n.cast(attention.stages[shown], elementOf(y))});
 }
 
 static void convertRotaryEmbedding(NodeBuilder &n) {
   n.widen();
-  Value x = splitHeads(n, n.input(0), "num_heads");
+  Value x = readHeads(n, 0, "num_heads");
   if (n.failed())
     return;
   int64_t width = n.fixedSize(x, 3);
@@ -244,26 +283,12 @@ static void convertRotaryEmbedding(NodeBuilder &n) {
                 "an even 'rotary_embedding_dim' up to " + Twine(width) +
                     ", found " + Twine(rotated)))
     return;
-
-  int64_t half = rotated / 2;
   auto getTable = [&](size_t i) {
     Value table = n.has(3) ? n.gather(n.input(i), n.input(3), 0) : n.input(i);
-    return unsqueeze(n, n.broadcast(table, {sizeOf(x, 0), sizeOf(x, 2), half}),
-                     1);
+    return n.broadcast(table, {sizeOf(x, 0), sizeOf(x, 2), rotated / 2});
   };
-  Value cos = getTable(1);
-  Value sin = getTable(2);
-  bool interleaved = n.boolAttr("interleaved");
-  int64_t step = interleaved ? 2 : 1;
-  Value first = n.sliceAxis(x, 3, 0, half, step);
-  Value second = n.sliceAxis(x, 3, interleaved ? 1 : half, half, step);
-  Values parts = {n.sub(n.mul(cos, first), n.mul(sin, second)),
-                  n.add(n.mul(sin, first), n.mul(cos, second))};
-  if (interleaved)
-    parts = {reshapeAxes(n, stack(n, parts, 4), 3, 5, {rotated})};
-  if (rotated < width)
-    parts.push_back(n.sliceAxis(x, 3, rotated, width - rotated));
-  n.yield(mergeHeads(n, n.concat(parts, 3)));
+  n.yield(restoreHeads(
+      n, rotate(n, x, getTable(1), getTable(2), n.boolAttr("interleaved"))));
 }
 
 OpFamily getAttentionOps() {

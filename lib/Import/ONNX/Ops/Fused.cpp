@@ -11,14 +11,6 @@ using namespace gcomp::graph;
 
 namespace gcomp::onnx {
 
-static Attribute makeFloatAttribute(StringRef name, double value) {
-  Attribute attribute;
-  attribute.name = name;
-  attribute.kind = Attribute::Kind::Floats;
-  attribute.floats = {value};
-  return attribute;
-}
-
 /// The op that the node's `activation` names, on `x`.
 static Value activate(NodeBuilder &n, Value x, ArrayRef<Attribute> parameters) {
   if (!n.hasAttr("activation"))
@@ -92,21 +84,81 @@ static void convertQuickGelu(NodeBuilder &n) {
                   makeFloatAttribute("alpha", n.floatAttr("alpha", 1.702))));
 }
 
+static Value normalize(NodeBuilder &n, StringRef op, ArrayRef<Value> inputs) {
+  return applyOp(n, op, inputs,
+                 makeFloatAttribute("epsilon", n.floatAttr("epsilon", 1e-12)));
+}
+
+/// The simplified form has no shift, and does not subtract the mean.
+template <bool Simplified>
 static void convertSkipLayerNormalization(NodeBuilder &n) {
-  enum Input : uint8_t { X, Skip, Scale, Shift, Bias };
+  enum Input : uint8_t { X, Skip, Scale, Shift };
+  constexpr size_t bias = Simplified ? Shift : Shift + 1;
   n.widen();
   Value sum = n.add(n.input(X), n.input(Skip));
-  if (n.has(Bias))
-    sum = n.add(sum, n.input(Bias));
-  Value y = applyOp(
-      n, "LayerNormalization", {sum, n.input(Scale), n.optionalInput(Shift)},
-      makeFloatAttribute("epsilon", n.floatAttr("epsilon", 1e-12)));
+  if (n.has(bias))
+    sum = n.add(sum, n.input(bias));
+  Value y = Simplified
+                ? normalize(n, "RMSNormalization", {sum, n.input(Scale)})
+                : normalize(n, "LayerNormalization",
+                            {sum, n.input(Scale), n.optionalInput(Shift)});
   n.yield({y, Value(), Value(), sum});
 }
 
+static void convertSimplifiedLayerNormalization(NodeBuilder &n) {
+  n.yield(applyOp(n, "RMSNormalization", {n.input(0), n.input(1)},
+                  n.getNode().attributes));
+}
+
+static void convertEmbedLayerNormalization(NodeBuilder &n) {
+  enum Input : uint8_t {
+    Ids,
+    SegmentIds,
+    Words,
+    Places,
+    Segments,
+    Scale,
+    Shift,
+    Mask,
+    PlaceIds
+  };
+  Value ids = n.input(Ids);
+  if (!n.expectRank(ids, "ids", 2))
+    return;
+  Type own = elementOf(n.input(Words));
+  n.widen();
+  Value places = n.has(PlaceIds) ? n.input(PlaceIds) : n.iota(sizeOf(ids, 1));
+  Value sum = n.add(n.gather(n.input(Words), ids, 0),
+                    n.gather(n.input(Places), places, 0));
+  if (n.has(SegmentIds))
+    sum = n.add(sum, n.gather(n.input(Segments), n.input(SegmentIds), 0));
+  Value y = normalize(n, "LayerNormalization",
+                      {sum, n.input(Scale), n.optionalInput(Shift)});
+  Value lengths = n.has(Mask)
+                      ? n.sum(n.cast(n.eq(n.input(Mask), 1), n.getI32Type()), 1)
+                      : n.splat(n.getI32Type(), sizeOf(ids, 0), 0);
+  n.yield({n.cast(y, own), lengths, n.cast(sum, own)});
+}
+
+/// The first half of the last axis, gated by the second.
+static void convertBiasSplitGelu(NodeBuilder &n) {
+  n.widen();
+  Value x = n.add(n.input(0), n.input(1));
+  if (!n.expectRank(x, "an input", 3))
+    return;
+  int64_t half = n.fixedSize(x, 2) / 2;
+  n.yield(n.mul(n.sliceAxis(x, 2, 0, half),
+                applyOp(n, "Gelu", n.sliceAxis(x, 2, half, half))));
+}
+
 OpFamily getFusedOps() {
+  constexpr StringLiteral statistics =
+      "Without the outputs `mean` and `inv_std_var`.";
   static const OpEntry ops[] = {
       {"com.microsoft.BiasGelu", 1, 2, convertBiasGelu<false>},
+      {"com.microsoft.BiasSplitGelu", 1, 2, convertBiasSplitGelu},
+      {"com.microsoft.EmbedLayerNormalization", 1, 9,
+       convertEmbedLayerNormalization, "epsilon mask_index_type"},
       {"com.microsoft.FastGelu", 1, 2, convertBiasGelu<true>},
       {"com.microsoft.FusedConv", 1, 4, convertFusedConv,
        "activation activation_params auto_pad dilations group kernel_shape "
@@ -119,8 +171,12 @@ OpFamily getFusedOps() {
       {"com.microsoft.Gelu", 1, 1, convertBiasGelu<false>},
       {"com.microsoft.QuickGelu", 1, 1, convertQuickGelu, "alpha"},
       {"com.microsoft.SkipLayerNormalization", 1, 5,
-       convertSkipLayerNormalization, "epsilon",
-       "Without the outputs `mean` and `inv_std_var`."},
+       convertSkipLayerNormalization<false>, "epsilon", statistics},
+      {"com.microsoft.SkipSimplifiedLayerNormalization", 1, 4,
+       convertSkipLayerNormalization<true>, "epsilon", statistics},
+      {"SimplifiedLayerNormalization", 1, 2,
+       convertSimplifiedLayerNormalization, "axis epsilon stash_type",
+       "ONNX Runtime's. Without the output `inv_std_var`."},
   };
   return ops;
 }

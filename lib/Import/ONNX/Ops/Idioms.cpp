@@ -371,6 +371,14 @@ void require(NodeBuilder &n, Value cond, const Twine &message) {
                      ("node '" + n.getNode().name + "' " + message).str());
 }
 
+Attribute makeFloatAttribute(StringRef name, double value) {
+  Attribute attribute;
+  attribute.name = name;
+  attribute.kind = Attribute::Kind::Floats;
+  attribute.floats = {value};
+  return attribute;
+}
+
 Value applyOp(NodeBuilder &n, StringRef op, ArrayRef<Value> inputs,
               ArrayRef<Attribute> attributes) {
   if (n.failed())

@@ -154,6 +154,7 @@ Values buildWhile(NodeBuilder &n, mlir::ValueRange carried,
 /// else when it is at run time.
 void require(NodeBuilder &n, Value cond, const llvm::Twine &message);
 
+Attribute makeFloatAttribute(llvm::StringRef name, double value);
 /// The first output of ONNX's `op` in the newest opset. Null inputs are
 /// omitted, and attributes that the op does not have are ignored.
 Value applyOp(NodeBuilder &n, llvm::StringRef op, llvm::ArrayRef<Value> inputs,
