@@ -1,0 +1,24 @@
+"""Prints a byte-level BPE tokenizer for tokenizer.c: tokens.py tokenizer.json
+
+The first line has the numbers of tokens and of merges. A line for each token gives
+its length and its bytes in hex, and one for each merge, best first, three tokens:
+left, right and joined.
+"""
+
+import json
+import sys
+from pathlib import Path
+
+# The file writes a printable byte as itself, and the others from U+0100 on.
+PRINTABLE = [*range(33, 127), *range(161, 173), *range(174, 256)]
+OTHERS = [byte for byte in range(256) if byte not in PRINTABLE]
+BYTES = {chr(b): b for b in PRINTABLE} | {chr(256 + i): b for i, b in enumerate(OTHERS)}
+
+if __name__ == "__main__":
+    model = json.loads(Path(sys.argv[1]).read_text(encoding="utf-8"))["model"]
+    numbers = model["vocab"]
+    print(len(numbers), len(model["merges"]))
+    for token in sorted(numbers, key=numbers.get):
+        print(len(token), bytes(BYTES[character] for character in token).hex())
+    for left, right in model["merges"]:
+        print(numbers[left], numbers[right], numbers[left + right])
