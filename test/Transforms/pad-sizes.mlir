@@ -100,3 +100,32 @@ func.func @leaves_a_function(%a: tensor<i64>, %b: tensor<i64>) -> !k {
   %0 = graph.call @first(%b) : (tensor<i64>) -> !k
   return %0 : !k
 }
+
+// -----
+
+!k = tensor<4xf32, #graph.sizes<"k{0..4}">>
+
+// expected-error @+1 {{the size 'k' is not known here}}
+func.func private @defines_its_argument(%x: !k, %count: tensor<i64>) -> !k {
+  graph.define_size %count {size = #graph.sizes<"k{0..4}">} : tensor<i64>
+  return %x : !k
+}
+
+// -----
+
+!past = tensor<1xf32, #graph.sizes<"p{0..1}">>
+!present = tensor<3xf32, #graph.sizes<"p{0..1}+2">>
+
+// expected-error @+1 {{a state has room for 1 rows, and would need p+2}}
+func.func @never_fits(%past: !past, %new: tensor<2xf32>) -> (!present {graph.state = 0}) {
+  %0 = graph.concat %past, %new : (!past, tensor<2xf32>) -> !present
+  return %0 : !present
+}
+
+// -----
+
+func.func @varying_constant() {
+  // expected-error @+1 {{expects fixed sizes}}
+  %0 = graph.constant dense<1.0> : tensor<4xf32, #graph.sizes<"n{0..4}">>
+  return
+}

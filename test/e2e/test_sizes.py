@@ -190,6 +190,7 @@ def test_a_flag_cannot_widen_a_stored_range(example, tmp_path):
         (["--dim", "n=1..2", "--shape", "x=1..3,2"], "is given the shape [1..3,2]"),
         (["--shape", "x=1..,2"], "expected sizes or ranges"),
         ([*RANGES, "--bound", "x=-1"], "expected [VALUE=]N"),
+        ([*RANGES, "--bound", "3"], "--bound is for ONNX models"),
         ([*RANGES, "--last", "x=2"], "f32[n,m] has no such axis"),
     ],
 )
@@ -235,3 +236,58 @@ def test_only_the_last_position_is_computed(build, tmp_path, shared):
     ).stdout
     assert re.search(r"graph.matmul .* -> tensor<4x1x7xf32", text)
     assert bool(re.search(r"graph.sub .* -> tensor<4x1x2x3xf32", text)) != shared
+
+
+def test_empty_tensors_fit(build):
+    g = Graph()
+    x, indices = g.input("x", "f32[n,m]"), g.input("i", "i64[n]")
+    g.output(
+        g.reshape(x, shape=["n", 3]),
+        g.gather(g.constant(numbers(0, 2)), indices),
+        g.div(indices, 0),
+    )
+    results = build(g, *RANGES)(numbers(0, 2), np.zeros(0, np.int64))
+    assert [y.shape for y in results] == [(0, 3), (0, 2), (0,)]
+
+
+def test_an_unused_op_checks_nothing(build):
+    g = graph_of(lambda g, x: [g.neg(x), g.neg(g.reshape(x, shape=[4]))][:1])
+    assert build(g, *RANGES).status(numbers(1, 1)) == OK
+
+
+def test_dead_elements_take_no_share_of_a_gradient(build):
+    g = Graph()
+    g.output(g.node("reduce_max", g.input("x", "f32[n]"), outputs="y"))
+    model = build(g, "--dim", "n=1..8", "--grad", "y=x")
+    assert model.named(np.full(2, -np.inf, "f"))["dy_dx"].tolist() == [0.5, 0.5]
+
+
+def test_a_flag_changes_which_size_is_the_narrower(build, tmp_path):
+    g = Graph()
+    g.output(g.add(g.input("x", "f32[n{1..8}]"), g.input("w", "f32[m{1..9}]")))
+    gcomp(save(g, tmp_path / "a.json"), "-o", tmp_path / "a.mlir")
+    x = numbers(3)
+    np.testing.assert_array_equal(
+        build(tmp_path / "a.mlir", "--dim", "m=3")(x, x)[0], 2 * x
+    )
+
+
+def test_shapes_that_disagree_on_a_stored_range(tmp_path):
+    g = Graph()
+    g.output(g.input("x", "f32[n{1..8}]"), g.input("w", "f32[n]"))
+    flags = ["--shape", "x=2", "--shape", "w=3", "-o", tmp_path / "a.o"]
+    error = gcomp(save(g, tmp_path / "a.json"), *flags, status=2).stderr
+    assert "the dimension 'n' is 2" in error
+
+
+def test_a_reshape_of_sizes_too_long_to_compare(tmp_path):
+    def sums(letters):
+        return [f"{letter}{{0..1}}+1" for letter in letters]
+
+    g = Graph()
+    x = g.input("x", f"f32[{','.join(sums('abcdefg'))}]")
+    source = save(g.output(g.reshape(x, shape=sums("hijklmn"))), tmp_path / "a.json")
+    assert (
+        "too large or too long"
+        in gcomp(source, "-o", tmp_path / "a.o", status=1).stderr
+    )

@@ -106,6 +106,14 @@ TEST_CASE("the range of a remainder is exact") {
   CHECK(padding.highest() == 2);
 }
 
+TEST_CASE("a divisor may be positive without its range showing it") {
+  for (int64_t most = 1000; most < 20000; most += most / 10) {
+    Size n = Size::named("n", 0, most);
+    CHECK(Size(100).floorDiv((n * n) - n + 1).highest() >= 100);
+    CHECK(Size(100).floorDiv(n - Size::min(n, 1) + 1).highest() >= 100);
+  }
+}
+
 TEST_CASE("a size that overflows or keeps growing is invalid") {
   Size n = Size::named("n", 0, int64_t{1} << 36);
   CHECK(!(n * n).isValid());

@@ -34,14 +34,14 @@ Sizes findGivenSizes(func::FuncOp function, SymbolTableCollection &symbols) {
       for (SizesAttr list : getVaryingAttributes(op))
         walker.walk(list);
       if (auto definition = dyn_cast<DefineSizeOp>(op))
-        defined.insert(definition.getSize().spell());
+        defined.insert(definition.getSize().str());
       if (isa<CallOp, GradOp>(op))
         if (auto callee = op->getAttrOfType<FlatSymbolRefAttr>("callee"))
           reached.insert(symbols.lookupNearestSymbolFrom(op, callee));
     });
   }
   llvm::erase_if(
-      used, [&](const Size &name) { return defined.contains(name.spell()); });
+      used, [&](const Size &name) { return defined.contains(name.str()); });
   return used;
 }
 

@@ -47,7 +47,7 @@ using Terms = std::map<Factors, int64_t, TermOrder>;
 /// a limit, a few ops could make an expression of exponential length.
 constexpr int64_t maxLength = 256;
 /// The most terms and factors that are evaluated to find one exact range.
-constexpr int64_t maxRangeWork = 1 << 18;
+constexpr int64_t maxRangeWork = 1 << 16;
 
 struct Size::Sum {
   /// Empty for an invalid size.
@@ -273,7 +273,7 @@ int64_t Size::highest() const { return sum ? sum->highest : value; }
 bool Size::operator==(const Size &other) const {
   if (!sum || !other.sum)
     return !sum && !other.sum && value == other.value;
-  return sum->text == other.sum->text;
+  return sum->text == other.sum->text && isValid();
 }
 
 bool Size::mayEqual(const Size &other) const {
@@ -415,10 +415,12 @@ std::optional<Size> Size::divideExactly(const Size &divisor) const {
 static Size makeQuotient(const Size &a, const Size &b) {
   if (!a.isValid() || !b.isValid())
     return Sum::invalid();
+  // The divisor is positive, though its range may not show that.
+  int64_t least = std::max<int64_t>(b.lowest(), 1);
   auto [lowest, highest] =
-      std::minmax({divideFloorSigned(a.lowest(), b.lowest()),
+      std::minmax({divideFloorSigned(a.lowest(), least),
                    divideFloorSigned(a.lowest(), b.highest()),
-                   divideFloorSigned(a.highest(), b.lowest()),
+                   divideFloorSigned(a.highest(), least),
                    divideFloorSigned(a.highest(), b.highest())});
   return Sum::make(Atom{Kind::Div, "", a, b, lowest, highest});
 }

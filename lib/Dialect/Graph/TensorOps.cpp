@@ -24,6 +24,8 @@ void GraphDialect::addTensorOps() {
 OpFoldResult ConstantOp::fold(FoldAdaptor) { return getValue(); }
 
 LogicalResult ConstantOp::verify() {
+  if (isVarying(getType()))
+    return emitOpError("expects fixed sizes; broadcast it to those that vary");
   if (isa<DenseIntOrFPElementsAttr>(getValue()))
     return success();
   auto resource = dyn_cast<DenseResourceElementsAttr>(getValue());

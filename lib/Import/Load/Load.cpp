@@ -328,6 +328,10 @@ Expected<OwningOpRef<ModuleOp>> Model::load(const LoadOptions &options) {
   if (!flags)
     return flags.takeError();
 
+  if (!options.bounds.empty() && !format.starts_with("ONNX"))
+    return usageError("--bound is for ONNX models; a graph gives the bound in "
+                      "its 'define_size'");
+
   // Every flag is checked before the first import, which may be slow.
   std::vector<ImportSizes> entrySizes;
   Expected<ImportSizes> base = resolveSizes(*importer, summary, *flags, {});

@@ -66,7 +66,7 @@ static Error bindImpliedDims(const ModelSummary &model, ImportOptions &options,
           ", but the input '" + input.name + "', declared as " +
           formatDeclaredType(input) + ", is given the shape [" +
           join(map_range(*shape, formatRange), ",") + "]";
-      if (isExplicit)
+      if (isExplicit || dim.needsNoFlag)
         return usageError(dispute);
       disputes.emplace(dim.name, dispute);
     }

@@ -223,7 +223,9 @@ static LogicalResult applyDims(ModuleOp module, const ImportOptions &options) {
   MLIRContext *context = module.getContext();
   module.walk([&](Operation *op) {
     if (auto function = dyn_cast<func::FuncOp>(op))
-      function.setType(types.replace(function.getFunctionType()));
+      function.setType(
+          FunctionType::get(context, function.front().getArgumentTypes(),
+                            function.front().back().getOperandTypes()));
     for (StringAttr name : op->getName().getAttributeNames()) {
       auto list = op->getAttrOfType<graph::SizesAttr>(name);
       if (!list)
@@ -233,6 +235,16 @@ static LogicalResult applyDims(ModuleOp module, const ImportOptions &options) {
                             ? graph::SizesAttr::get(context, sizes)
                             : graph::getSizeList(context, sizes));
     }
+    // Of two sizes that have to agree, another may now be the narrower.
+    auto rule = dyn_cast<InferTypeOpInterface>(op);
+    SmallVector<Type> inferred;
+    if (!rule || hasFailed)
+      return;
+    hasFailed = failed(rule.inferReturnTypes(
+        context, op->getLoc(), op->getOperands(), op->getRawDictionaryAttrs(),
+        op->getPropertiesStorage(), {}, inferred));
+    for (auto [result, type] : llvm::zip(op->getResults(), inferred))
+      result.setType(type);
   });
   return failure(hasFailed);
 }

@@ -2,6 +2,7 @@
 
 #include "Gradients.h"
 
+#include "gcomp/Dialect/Exec/SizeOps.h"
 #include "gcomp/Dialect/Graph/TensorOps.h"
 
 #include "mlir/Dialect/Utils/IndexingUtils.h"
@@ -56,6 +57,12 @@ static Value productOfOthers(GraphBuilder &b, Value x, ArrayRef<int64_t> axes) {
                      invertPermutationVector(perm));
 }
 
+static bool fillsWithInfinity(exec::MaskOp mask) {
+  std::optional<HostTensor> fill =
+      mask && mask.getFill() ? getConstant(mask.getFill()) : std::nullopt;
+  return fill && std::isinf(fill->getFloat(0));
+}
+
 static Value reductionGradient(GraphBuilder &b, ReduceOp op, Value g) {
   Value x = op->getOperand(0);
   SmallVector<int64_t> axes = op.getReducedAxes();
@@ -77,6 +84,11 @@ static Value reductionGradient(GraphBuilder &b, ReduceOp op, Value g) {
   if (op.getCombiner() == ScalarOp::Mul)
     return b.mul(g, productOfOthers(b, x, axes));
   Value wins = b.eq(x, b.reshape(op->getResult(0), kept));
+  // Dead elements are infinite, and must not tie with live ones that are too.
+  for (auto mask = x.getDefiningOp<exec::MaskOp>(); fillsWithInfinity(mask);
+       mask = mask.getX().getDefiningOp<exec::MaskOp>())
+    wins = exec::MaskOp::create(b, wins, mask.getCount(),
+                                b.scalar(elementOf(wins), 0), mask.getAxis());
   return b.select(wins, share(b.sum(b.cast(wins, wide), axes, true)), 0);
 }
 

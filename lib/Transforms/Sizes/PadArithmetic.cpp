@@ -20,32 +20,15 @@ namespace gcomp {
 
 using Operands = MutableArrayRef<Padded>;
 
-/// Gives one length to the axes of `operands` that broadcast to `sizes`, which
-/// lie before their last `skipped` ones. Returns those lengths.
-static Shape alignBroadcast(Padding &b, Operands operands, ArrayRef<Size> sizes,
-                            int64_t skipped = 0) {
-  Shape shape = b.boundsOf(sizes);
-  auto forEachAxis = [&](auto visit) {
-    for (Padded &x : operands) {
-      int64_t rank = std::ssize(x.sizes) - skipped;
-      for (int64_t axis = 0; axis < rank && !b.failed(); ++axis)
-        if (x.sizes[axis] != 1)
-          visit(x, axis, std::ssize(sizes) - rank + axis);
-    }
-  };
-  forEachAxis([&](Padded &x, int64_t axis, int64_t i) {
-    if (!sizes[i].isFixed())
-      shape[i] = std::min(shape[i], shapeOf(x.data)[axis]);
-  });
-  forEachAxis([&](Padded &x, int64_t axis, int64_t i) {
-    b.align(x, axis, sizes[i], shape[i]);
-  });
-  return shape;
+static bool isNonZeroConstant(Value x) {
+  std::optional<HostTensor> data = getConstant(x);
+  return data && llvm::all_of(llvm::seq(data->isSplat() ? 1 : data->size()),
+                              [&](int64_t i) { return data->getBits(i) != 0; });
 }
 
 static Value padElementwise(Padding &b, Operation *op, Operands operands) {
   Sizes sizes = sizesOf(op->getResult(0));
-  Shape shape = alignBroadcast(b, operands, sizes);
+  Shape shape = b.alignBroadcast(operands, sizes);
   auto fillDead = [&](Padded &x, double fill) {
     x.data = b.maskAll({b.broadcast(x.data, shape), sizes},
                        b.scalar(elementOf(x.data), fill));
@@ -56,7 +39,7 @@ static Value padElementwise(Padding &b, Operation *op, Operands operands) {
         !x.data.getDefiningOp<ConstantOp>())
       fillDead(x, 0);
   if (isa<DivOp, RemOp>(op) && !isFloat(elementOf(op->getResult(0))) &&
-      !operands[1].data.getDefiningOp<ConstantOp>())
+      !isNonZeroConstant(operands[1].data))
     fillDead(operands[1], 1);
   return repeat(b, op, operands);
 }
@@ -93,7 +76,7 @@ static Value padArgsort(Padding &b, ArgsortOp op, Padded &x) {
 static Value padMatmul(Padding &b, MatmulOp op, Operands operands) {
   Sizes result = sizesOf(op.getResult());
   int64_t matrices = (rankOf(op.getA()) > 1) + (rankOf(op.getB()) > 1);
-  alignBroadcast(b, operands, ArrayRef(result).drop_back(matrices), 2);
+  b.alignBroadcast(operands, ArrayRef(result).drop_back(matrices), 2);
   if (b.failed())
     return operands[0].data;
 

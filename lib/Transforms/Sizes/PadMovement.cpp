@@ -83,12 +83,17 @@ static Value reshapeInPlace(Padding &b, const Padded &x, ArrayRef<Size> sizes) {
   Shape before;
   Shape after;
   Shape shape;
-  SmallVector<std::pair<Size, Size>> counts;
+  std::optional<std::pair<Size, Size>> unproven;
+  bool mayBeEmpty = false;
   for (auto [i, j] : matchAxes(from, sizes)) {
     ArrayRef<Size> run = sizes.take_front(j);
     if (!isDense(from.take_front(i)) || !isDense(run))
       return nullptr;
-    counts.emplace_back(productOf(from.take_front(i)), productOf(run));
+    Size count = productOf(from.take_front(i));
+    if (count == productOf(run))
+      mayBeEmpty |= count.lowest() <= 0;
+    else
+      unproven = {count, productOf(run)};
     before.push_back(product(lengths.take_front(i)));
     Shape own = b.boundsOf(run);
     for (auto [length, size] : llvm::zip(own, run))
@@ -100,8 +105,11 @@ static Value reshapeInPlace(Padding &b, const Padded &x, ArrayRef<Size> sizes) {
     lengths = lengths.drop_front(i);
     sizes = sizes.drop_front(j);
   }
-  for (const auto &[source, result] : counts)
-    b.requireEqual(source, result);
+  // Beside an empty run, the others need not agree.
+  if (unproven && mayBeEmpty)
+    return nullptr;
+  if (unproven)
+    b.requireEqual(unproven->first, unproven->second);
   if (before == after)
     return b.reshape(x.data, shape);
   return b.reshape(b.fit(b.reshape(x.data, before), after), shape);
@@ -141,10 +149,12 @@ static Value resolveIndices(Padding &b, Value indices, const Size &size) {
                   maxElements + 1);
 }
 
-static Value padGather(Padding &b, const Padded &data, Padded indices,
-                       int64_t axis) {
-  if (!data.sizes[axis].isFixed())
+static Value padGather(Padding &b, Padded data, Padded indices, int64_t axis) {
+  if (!data.sizes[axis].isFixed() || data.sizes[axis] == 0)
     indices.data = resolveIndices(b, indices.data, data.sizes[axis]);
+  // Dead indices read the first slice.
+  if (data.sizes[axis] == 0)
+    data.data = b.fitAxis(data.data, axis, 1);
   return b.gather(b.maskAll(data, nullptr),
                   b.maskAll(indices, b.scalar(elementOf(indices.data), 0)),
                   axis);
@@ -309,16 +319,9 @@ static Value padPad(Padding &b, PadOp op, Padded x, Value fill) {
 static Value padConcat(Padding &b, ConcatOp op, Operands parts) {
   Sizes sizes = sizesOf(op.getResult());
   int64_t axis = resolveAxis(op.getAxis(), std::ssize(sizes));
-  for (int64_t i = 0; i < std::ssize(sizes) && !b.failed(); ++i) {
-    if (i == axis)
-      continue;
-    int64_t length = b.boundOf(sizes[i]);
-    for (const Padded &part : parts)
-      if (!sizes[i].isFixed())
-        length = std::min(length, shapeOf(part.data)[i]);
-    for (Padded &part : parts)
-      b.align(part, i, sizes[i], length);
-  }
+  for (int64_t i = 0; i < std::ssize(sizes); ++i)
+    if (i != axis)
+      b.alignAxes(parts, std::ssize(sizes) - i, sizes[i]);
   // Parts have fixed places up to the first whose length varies.
   SmallVector<Value> placed;
   Sizes starts(sizes.size());
@@ -337,16 +340,7 @@ static Value padConcat(Padding &b, ConcatOp op, Operands parts) {
 }
 
 static Value padBroadcast(Padding &b, Padded x, ArrayRef<Size> sizes) {
-  Shape shape = b.boundsOf(sizes);
-  int64_t added = std::ssize(sizes) - std::ssize(x.sizes);
-  for (int64_t axis = 0; axis < std::ssize(x.sizes) && !b.failed(); ++axis) {
-    if (x.sizes[axis] == 1)
-      continue;
-    int64_t &length = shape[added + axis];
-    if (!sizes[added + axis].isFixed())
-      length = std::min(length, shapeOf(x.data)[axis]);
-    b.align(x, axis, sizes[added + axis], length);
-  }
+  Shape shape = b.alignBroadcast(x, sizes);
   return b.broadcast(x.data, shape);
 }
 

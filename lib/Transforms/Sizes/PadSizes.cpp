@@ -14,6 +14,7 @@
 #include "gcomp/Transforms/Passes.h"
 
 #include "mlir/IR/IRMapping.h"
+#include "mlir/IR/Iterators.h"
 
 using namespace mlir;
 using namespace gcomp::graph;
@@ -87,6 +88,14 @@ static Sizes findNames(TypeRange types) {
   for (Type type : types)
     walker.walk(type);
   return names;
+}
+
+/// Their checks would outlive them.
+static void eraseUnusedOps(func::FuncOp function) {
+  function.walk<WalkOrder::PostOrder, ReverseIterator>([](Operation *op) {
+    if (isa<TensorOp>(op) && op->use_empty())
+      op->erase();
+  });
 }
 
 ModulePadder::ModulePadder(ModuleOp module) : module(module) {
@@ -171,8 +180,7 @@ static void fixTrips(Padding &b, ForOp loop, int64_t most) {
 }
 
 void ModulePadder::padControlOp(Padding &b, Operation *op) {
-  for (const Size &name : findNames(op->getResultTypes()))
-    b.valueOf(name);
+  b.valuesOf(findNames(op->getResultTypes()));
   // A state keeps its capacity through branches and loops, to grow in place.
   bool isLocal = isa<IfOp, ForOp, WhileOp, GradModeOp>(op);
   auto convert = [&](Type type) -> Type {
@@ -316,6 +324,10 @@ LogicalResult ModulePadder::padFunction(func::FuncOp function) {
                block->addArgument(RankedTensorType::get({}, b.getI64Type()),
                                   b.getLoc()));
 
+  // An argument cannot have a size that the function goes on to define.
+  b.valuesOf(findNames(function.getArgumentTypes()));
+
+  eraseUnusedOps(function);
   padBody(b, function.front());
   if (b.failed())
     return failure();

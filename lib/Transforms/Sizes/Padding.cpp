@@ -58,6 +58,9 @@ SmallVector<Value> Padding::valuesOf(Sizes sizes) {
 }
 
 void Padding::limit(const Size &size, int64_t capacity) {
+  if (size.lowest() > capacity)
+    fail("a state has room for " + Twine(capacity) + " rows, and would need " +
+         size.str());
   requireAtMost(size, capacity);
   capacities[size.spell()] = std::min(boundOf(size), capacity);
 }
@@ -113,6 +116,31 @@ void Padding::align(Padded &x, int64_t axis, const Size &size, int64_t length) {
   requireEqual(x.sizes[axis], size);
   x.sizes[axis] = size;
   x.data = fitAxis(x.data, axis, length);
+}
+
+int64_t Padding::alignAxes(MutableArrayRef<Padded> tensors, int64_t nth,
+                           const Size &size, bool broadcasts) {
+  int64_t length = boundOf(size);
+  SmallVector<std::pair<Padded *, int64_t>> axes;
+  for (Padded &x : tensors) {
+    int64_t axis = std::ssize(x.sizes) - nth;
+    if (failed() || axis < 0 || (broadcasts && x.sizes[axis] == 1))
+      continue;
+    axes.emplace_back(&x, axis);
+    if (!size.isFixed())
+      length = std::min(length, shapeOf(x.data)[axis]);
+  }
+  for (auto [x, axis] : axes)
+    align(*x, axis, size, length);
+  return length;
+}
+
+Shape Padding::alignBroadcast(MutableArrayRef<Padded> tensors, Sizes sizes,
+                              int64_t skipped) {
+  Shape shape;
+  for (int64_t nth = std::ssize(sizes) + skipped; const Size &size : sizes)
+    shape.push_back(alignAxes(tensors, nth--, size, true));
+  return shape;
 }
 
 Value Padding::mask(const Padded &x, int64_t axis, Value fill) {

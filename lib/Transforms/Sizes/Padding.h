@@ -61,6 +61,13 @@ public:
   Value fitAxis(Value data, int64_t axis, int64_t length);
   /// Checks that `axis` of `x` has `size`, and gives it that size and `length`.
   void align(Padded &x, int64_t axis, const Size &size, int64_t length);
+  /// The same for the `nth` last axis of each of `tensors`, at the least length
+  /// among them, which it gives. If they broadcast, axes of size 1 stay.
+  int64_t alignAxes(llvm::MutableArrayRef<Padded> tensors, int64_t nth,
+                    const Size &size, bool broadcasts = false);
+  /// For `tensors` that broadcast to `sizes`, but for `skipped` last axes.
+  graph::Shape alignBroadcast(llvm::MutableArrayRef<Padded> tensors,
+                              Sizes sizes, int64_t skipped = 0);
   /// `x` with the scalar `fill` past the end of `axis`.
   Value mask(const Padded &x, int64_t axis, Value fill);
   /// The same for every axis. With a null `fill`, this only tells the back end
