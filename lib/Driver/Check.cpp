@@ -2,11 +2,12 @@
 
 #include "CheckLayers.h"
 #include "Diagnostics.h"
+#include "InventInputs.h"
 #include "Invocation.h"
 #include "gcomp/Driver/OutputFiles.h"
 #include "gcomp/Import/TensorFiles/Npy.h"
 
-#include "llvm/ADT/StringExtras.h"
+#include "llvm/ADT/SmallVectorExtras.h"
 #include "llvm/Support/Format.h"
 #include "llvm/Support/FormatVariadic.h"
 
@@ -146,29 +147,11 @@ static void print(const Twine &subject, const HostTensor &found,
                    distance.tolerance);
 }
 
-/// The position in `names` of the one that starts `argument`, which is
-/// NAME=FILE. A name may hold `=` itself, so the longest one that fits is
-/// meant.
-static Expected<size_t> matchName(StringRef flag, StringRef argument,
-                                  StringRef kind, ArrayRef<StringRef> names) {
-  std::optional<size_t> best;
-  for (auto [i, name] : enumerate(names))
-    if (argument.starts_with(name.str() + "=") &&
-        (!best || name.size() > names[*best].size()))
-      best = i;
-  if (best)
-    return *best;
-  return usageError(
-      flag + " " + argument + ": expected NAME=FILE, with the name of " + kind +
-      " (" + (names.empty() ? "there is none" : join(names, ", ")) + ")");
-}
-
 /// The positions of the outputs and states.
 static SmallVector<size_t> findResults(const Interface::Entry &entry) {
   SmallVector<size_t> results;
   for (auto [i, buffer] : enumerate(entry.buffers))
-    if (buffer.role == Interface::Role::Output ||
-        buffer.role == Interface::Role::State)
+    if (buffer.role != Interface::Role::Input)
       results.push_back(i);
   return results;
 }
@@ -176,7 +159,9 @@ static SmallVector<size_t> findResults(const Interface::Entry &entry) {
 Checker::Checker(const CompileOptions &options, const CallOptions &call,
                  const CheckOptions &check)
     : options(options), call(call), check(check), plainOptions(options) {
-  plainOptions.optimize = false;
+  plainOptions.optimize = plainOptions.compact = false;
+  plainOptions.precision = CompileOptions().precision;
+  plainOptions.cpu.clear();
 }
 
 HostTensor Checker::keep(const HostTensor &tensor) {
@@ -208,7 +193,7 @@ Error Checker::readExpectation(StringRef argument,
   mlir::Type wanted = buffer.type.getElementType();
   if (found != wanted && !(graph::isFloat(found) && graph::isFloat(wanted)))
     return makeError(formatv("{0}: expected {1} for output '{2}', found {3}",
-                             path, graph::formatType(buffer.type),
+                             path, graph::formatType(buffer.resultType),
                              buffer.resultName,
                              graph::formatType(value->getType())));
   if (!expectations.try_emplace(*number, path.str(), keep(*value)).second)
@@ -223,9 +208,13 @@ Error Checker::checkCanCompare(const Invocation &invocation) const {
     return usageError(
         "--expect needs the inputs that it belongs to; add --input " +
         entry.buffers[missing.front()].name + "=FILE.npy");
+  if (!expectations.empty() && !invocation.getAssumedSizes().empty())
+    return usageError(
+        "--expect needs the sizes that it belongs to; add --size " +
+        invocation.getAssumedSizes().front() + "=N");
   if (expectations.size() == findResults(entry).size())
     return Error::success();
-  if (!options.optimize)
+  if (!options.optimize && options.precision == plainOptions.precision)
     return usageError("-O0 would be compared with itself; leave it out, or "
                       "give --expect for every output");
   if (isStream(options.input))

@@ -44,6 +44,15 @@ static std::optional<size_t> findName(StringRef argument,
   return found;
 }
 
+Expected<size_t> matchName(StringRef flag, StringRef argument, StringRef kind,
+                           ArrayRef<StringRef> names) {
+  if (std::optional<size_t> found = findName(argument, names))
+    return *found;
+  return usageError(
+      flag + " " + argument + ": expected NAME=FILE, with the name of " + kind +
+      " (" + (names.empty() ? "there is none" : join(names, ", ")) + ")");
+}
+
 Expected<graph::HostTensor> Invocation::readFile(StringRef path) {
   if (auto known = files.find(path); known != files.end())
     return known->second;
@@ -80,12 +89,9 @@ Error Invocation::readInput(StringRef argument) {
   for (const Interface::Buffer &buffer : getEntry().buffers)
     if (buffer.role != Interface::Role::Output)
       names.push_back(buffer.name);
-  std::optional<size_t> i = findName(argument, names);
+  Expected<size_t> i = matchName("--input", argument, "an input", names);
   if (!i)
-    return usageError("--input " + argument +
-                      ": expected NAME=FILE, with the name of an input (" +
-                      (names.empty() ? "there is none" : join(names, ", ")) +
-                      ")");
+    return i.takeError();
   if (inputs[*i])
     return usageError("--input: '" + names[*i] + "' is given twice");
   paths[*i] = argument.drop_front(names[*i].size() + 1);

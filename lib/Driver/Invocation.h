@@ -85,8 +85,11 @@ private:
   gcomp_context context = {};
 };
 
-/// Makes up the inputs that have no value, always alike, and makes one call.
-llvm::Error inventInputs(Invocation &invocation);
+/// The position in `names` of the one that `argument` starts with, which is the
+/// NAME=FILE of `flag`. The error says that it should be that of `kind`.
+llvm::Expected<size_t> matchName(llvm::StringRef flag, llvm::StringRef argument,
+                                 llvm::StringRef kind,
+                                 llvm::ArrayRef<llvm::StringRef> names);
 
 } // namespace gcomp
 

@@ -79,6 +79,20 @@ def test_names_the_first_layer_that_strays(check, tmp_path):
     )
 
 
+@pytest.mark.parametrize("sizes", [[], ["--dim", "rows=1..9"]])
+def test_precision(check, tmp_path, sizes):
+    random = np.random.default_rng(0)
+    g = Graph()
+    x = g.relu(g.input("x", "f32[rows,64]"), name="exact")
+    for name in ["first", "second"]:
+        w = g.constant(random.standard_normal((64, 64), np.float32))
+        x = g.matmul(x, w, name=name)
+    flags = [save(g.output(x), tmp_path / "m.json"), "--input", "x=x.npy", *sizes]
+    flags += ["--tolerance", "0.03", "--precision"]
+    check(*flags, "bf16", x=random.standard_normal((5, 64), np.float32))
+    assert "strays is 'first': f32[5,64]" in check(*flags, "int4", status=1).stdout
+
+
 @pytest.mark.parametrize(
     ("flags", "status", "cause"),
     [
