@@ -32,7 +32,7 @@ class Buffer:
     # As gcomp writes it, such as "f32".
     element: str
     dtype: np.dtype[Any]
-    # Holds the name of a size where that varies.
+    # Holds the name of a size, or an expression of names, where that varies.
     shape: tuple[int | str, ...]
     # What a classifier's output stands for; else empty.
     labels: tuple[int | str, ...]

@@ -23,4 +23,4 @@ def find_program() -> Path:
 
 
 def find_pool_library() -> Path:
-    return find_program().parents[1] / "lib" / "gcomp" / "pool.so"
+    return find_program().parents[1] / "libexec" / "gcomp" / "pool.so"

@@ -13,6 +13,7 @@ import numpy as np
 
 from ._buffer import Array, Buffer, Sizes
 from ._library import Frame, Library
+from ._sizes import SizeFields
 
 # The bytes that take about as long to copy as an address takes to find.
 MAX_COPIED = 8192
@@ -51,16 +52,13 @@ class Entry:
     ) -> None:
         info = library.info["entries"][number]
         buffers = [Buffer.from_info(*pair) for pair in enumerate(info["buffers"])]
-        sizes = info.get("sizes", [])
         self.name: str = info["name"]
         self.inputs = tuple(b for b in buffers if b.role == "input")
         self.outputs = tuple(b for b in buffers if b.role == "output")
         self.states = tuple(b for b in buffers if b.role == "state")
+        self._fields = SizeFields(info.get("sizes", []), self.inputs)
         # The least and the most of each size that a call gives.
-        self.sizes: dict[str, tuple[int, int]] = {
-            s["name"]: (s["min"], s["max"]) for s in sizes if s["role"] == "input"
-        }
-        self._bounds: Sizes = {size["name"]: size["max"] for size in sizes}
+        self.sizes = dict(self._fields.ranges)
         self._sizes_position = len(buffers) - 1
         self._library, self._number = library, number
         self._state, self._seed = state, seed
@@ -91,12 +89,11 @@ class Entry:
                 pointers[buffer.position] = address_of(array)
                 given.append(array)
             if self.states:
-                states = self._prepare_states(given, sizes)
+                states = self._prepare_states(given)
                 for buffer, array in zip(self.states, states):
                     pointers[buffer.position] = address_of(array)
-            if self._bounds:
-                self._check_sizes(sizes)
-                sizes = self._bounds | sizes
+            if self._fields.bounds:
+                sizes = self._fields.settle(sizes)
                 struct = (ctypes.c_int64 * len(sizes))(*sizes.values())
                 pointers[self._sizes_position] = ctypes.addressof(struct)
             outputs = []
@@ -139,36 +136,19 @@ class Entry:
                 raise TypeError(f"{self} was not given '{name}'")
         return [*inputs, *(named[name] for name in rest)]
 
-    def _check_size(self, name: str, sizes: Sizes) -> None:
-        if name not in sizes:
-            raise TypeError(f"no input gives the size '{name}'; add {name}=N")
-        low, high = self.sizes[name]
-        if not low <= sizes[name] <= high:
-            raise ValueError(
-                f"size '{name}': expected {low} to {high}, found {sizes[name]}"
-            )
-
-    def _check_sizes(self, sizes: Sizes) -> None:
-        for name in self.sizes:
-            self._check_size(name, sizes)
-
-    def _start_state(self, buffer: Buffer, sizes: Sizes) -> Array:
-        for size in buffer.shape:
-            if isinstance(size, str):
-                self._check_size(size, sizes)
-        array = np.zeros(buffer.resolve_shape(sizes), buffer.dtype)
+    def _start_state(self, buffer: Buffer) -> Array:
+        array = np.zeros(buffer.resolve_shape({}), buffer.dtype)
         if re.fullmatch(r"random_*: u64\[2\]", repr(buffer)):
             array[0] = self._seed
         return array
 
-    def _prepare_states(self, inputs: list[Array], sizes: Sizes) -> list[Array]:
-        # Those that exist come first, as they may give the sizes of the others.
-        for buffer in sorted(self.states, key=lambda b: b.name not in self._state):
-            if buffer.name in self._state:
-                array = buffer.accept(self._state[buffer.name], sizes)
-            else:
-                array = self._start_state(buffer, sizes)
-            self._state[buffer.name] = array
+    def _prepare_states(self, inputs: list[Array]) -> list[Array]:
+        for buffer in self.states:
+            self._state[buffer.name] = (
+                buffer.accept(self._state[buffer.name], {})
+                if buffer.name in self._state
+                else self._start_state(buffer)
+            )
         states = [self._state[buffer.name] for buffer in self.states]
         check_apart(self.inputs + self.states, inputs + states)
         return states
@@ -183,7 +163,7 @@ class SmallEntry(Entry):
         self._idle: list[tuple[Frame, list[Array], list[Array]]] = []
 
     def is_suitable(self) -> bool:
-        if self.states or self._bounds:
+        if self.states or self._fields.bounds:
             return False
         return all(
             math.prod(buffer.resolve_shape({})) * buffer.dtype.itemsize <= MAX_COPIED

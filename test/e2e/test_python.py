@@ -128,6 +128,49 @@ def test_state_is_shared_by_entries(tmp_path):
     assert_array_equal(model(X), [0, 0])
 
 
+def test_sizes_that_vary(tmp_path):
+    g = Graph()
+    g.output(g.add(g.input("a", "f32[rows,columns]"), g.input("b", "f32[columns]")))
+    g.output(g.concat("b", "b", axis=0))
+    model = compile_graph(g, tmp_path, dim={"rows": (0, 4), "columns": (1, 5)})
+    assert model.entries["main"].sizes == {"rows": (0, 4), "columns": (1, 5)}
+    for rows, columns in [(4, 5), (2, 3), (0, 1)]:
+        a = np.arange(rows * columns, dtype=np.float32).reshape(rows, columns)
+        b = np.arange(columns, dtype=np.float32)
+        total, twice = model(a, b)
+        assert_array_equal(total, a + b, strict=True)
+        assert_array_equal(twice, np.tile(b, 2), strict=True)
+    with pytest.raises(ValueError, match=r"'b': .* where columns is 2, found \[3\]"):
+        model(X, [1, 2, 3])
+    with pytest.raises(ValueError, match="size 'rows': expected 0 to 4, found 5"):
+        model(np.tile(X, (5, 1)), X[0])
+
+
+def test_size_that_follows_from_data():
+    text = "g (float[6] x) => (int64[1,n] y) { y = NonZero(x) }"
+    model = gcomp.compile(onnx_graphs.parse(text))
+    assert_array_equal(model([0, 3, 0, 0, 1, 2]), [[1, 4, 5]], strict=True)
+    assert model([0] * 6).shape == (1, 0)
+
+
+def test_state_that_grows(tmp_path):
+    g = Graph()
+    old, new = g.input("cache", "f32[past]"), g.input("x", "f32[seq]")
+    whole = g.concat(old, new, axis=0, outputs="next")
+    g.output(whole, g.mul(whole, g.input("mask", "f32[past+seq]")))
+    options = {"dim": {"past": (0, 6), "seq": (1, 3)}, "state": {"cache": "next"}}
+    model = compile_graph(g, tmp_path, **options)
+    assert_array_equal(model([1, 2, 3], [1, 1, 1]), [1, 2, 3])
+    assert_array_equal(model([4], [2, 2, 2, 2], past=3), [2, 4, 6, 8])
+    assert_array_equal(model.state["cache"][:4], [1, 2, 3, 4])
+    with pytest.raises(ValueError, match="'mask': expected 5 for past\\+seq, found 2"):
+        model([5], [1, 1], past=4)
+    with pytest.raises(TypeError, match="add past=N"):
+        model([5, 6], [1])
+    with pytest.raises(gcomp.RunError, match="status 5"):
+        model([5, 6, 7], [1] * 7)
+
+
 def test_seed_and_a_model_proto():
     proto = onnx_graphs.parse("g () => (float[4] y) { y = RandomUniform<shape=[4]>() }")
     a, b = (gcomp.compile(proto, seed=seed) for seed in [1, 2])
