@@ -6,6 +6,7 @@ import sys
 from pathlib import Path
 
 import ops
+import portable
 import precision
 import quality
 import report
@@ -14,7 +15,7 @@ from op_families import FAMILIES
 from suites import PEERS, REFERENCE
 from workloads import WORKLOADS
 
-SUITES = ["speed", "threads", "avx2", "gradient", "quantised", "precision"]
+SUITES = ["speed", "threads", "avx2", "gradient", "quantised", "precision", "portable"]
 
 
 def parse_arguments() -> argparse.Namespace:
@@ -105,6 +106,8 @@ def main() -> None:
         show("With --precision", precision.reduced_table(names, rounds))
     if "precision" in wanted and {"minilm", "prefill"} <= set(names):
         show("Pretrained models with --precision", quality.quality_table())
+    if "portable" in wanted and platform.machine() == "x86_64":
+        show("With --cpu portable", portable.portable_table(names, rounds))
 
 
 if __name__ == "__main__":
