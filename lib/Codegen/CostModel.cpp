@@ -2,6 +2,7 @@
 
 #include "CostModel.h"
 
+#include "gcomp/Codegen/Program.h"
 #include "gcomp/Dialect/Exec/SizeOps.h"
 #include "gcomp/Dialect/Graph/ScalarClass.h"
 
@@ -33,6 +34,9 @@ constexpr int64_t privateCachesShared = 4;
 /// Only the first tile of a block waits for memory; this makes that a small
 /// part.
 constexpr int64_t rowsToHideMemory = 96;
+/// A tile of weights in blocks needs registers for the sums of a block, and
+/// rows enough to pay for decoding.
+constexpr int64_t blockedVectors = 2;
 
 int64_t evenPart(int64_t total, int64_t limit) {
   return divideCeilSigned(total, divideCeilSigned(total, limit));
@@ -124,6 +128,18 @@ int64_t CostModel::panelWidth(Type element, int64_t k, int64_t n) const {
       machine.tileAccumulators / 3 * 2 >= machine.latencySlots && fits(3))
     limit = 3;
   return std::min(n, lanes(element) * evenPart(vectors, limit));
+}
+
+int64_t CostModel::tileColumns(ContractionOp product) const {
+  Type element = elementOf(product.getRight());
+  return product.hasBlocks()
+             ? std::min(product.getN(), blockedVectors * lanes(element))
+             : panelWidth(element, product.getK(), product.getN());
+}
+
+int64_t CostModel::storedLanes(Type element) const {
+  return machine.sharesWeights ? vectorLanes(bufferAlignment, element)
+                               : lanes(element);
 }
 
 } // namespace gcomp

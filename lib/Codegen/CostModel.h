@@ -46,6 +46,11 @@ public:
   /// The left operand has no say, so that entries share packed weights.
   int64_t panelWidth(mlir::Type element, int64_t k, int64_t n) const;
 
+  /// The same for a product whose right operand is a constant.
+  int64_t tileColumns(exec::ContractionOp product) const;
+  /// The lanes that the layout of weights goes by.
+  int64_t storedLanes(mlir::Type element) const;
+
   const Machine &machine;
 };
 

@@ -155,8 +155,7 @@ void Compilation::splitIntoVariants() {
 
 Error Compilation::runStages(Stage last) {
   constexpr StringLiteral names[] = {"transforming the graph",
-                                     "choosing layouts", "forming kernels",
-                                     "emitting kernels"};
+                                     "forming kernels", "emitting kernels"};
   for (; stagesDone <= static_cast<int>(last); ++stagesDone) {
     TimingScope step = startStep(names[stagesDone]);
     auto stage = static_cast<Stage>(stagesDone);

@@ -43,15 +43,13 @@ void addStagePasses(OpPassManager &passes, Stage stage,
     // function-prune-then-inline and simplify until nothing changes.
     addControlFlowPasses(passes, controlFlow);
     return;
-  case Stage::Layouts:
+  case Stage::Kernels:
     addPrecisionPasses(passes, codegen);
     // After inlining, so that a layout lasts from one layer to the next. Even
     // -O0 needs it: the emitters know convolutions with channels last only.
     passes.addPass(createAssignLayouts({options.optimize}));
     // Folds the transposes that have landed on constants.
     passes.addPass(createSimplify({options.optimize}));
-    return;
-  case Stage::Kernels:
     addKernelPasses(passes, codegen);
     return;
   case Stage::Emit:

@@ -190,9 +190,9 @@ func.func @scratch(%x: !rows) {
 !m = tensor<1x8x8xf32>
 !panels = tensor<1x2x8x4xf32>
 func.func @panels(%x: !m, %w: !panels) {
-  // expected-error @+1 {{has a nest that has tiles that are not as wide as the panels}}
+  // expected-error @+1 {{has a nest that has tiles whose vectors would straddle two panels}}
   %y = exec.kernel %x, %w {schedule = #exec.schedule<vectorBytes = 16, nests = [
-      #exec.tiles<lanes = 4, rows = 2, columns = 8, line = 8, terms = <run = 8>, block = 1>]>} : (!m, !panels) -> !m {
+      #exec.tiles<lanes = 4, rows = 2, columns = 6, line = 8, terms = <run = 8>, block = 1>]>} : (!m, !panels) -> !m {
   ^bb0(%a: !m, %b: !panels):
     %p = exec.matmul %a, %b {accumulator = f32, panels = #exec.panels<width = 4>} : (!m, !panels) -> !m
     graph.yield %p : !m

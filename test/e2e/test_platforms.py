@@ -2,12 +2,17 @@
 
 import operator
 import re
+import shutil
+import sys
 
 import numpy as np
+import onnx
 import pytest
 from graphs import Graph, save
 from harness import (
     ERROR_INDEX,
+    ERROR_SIZE,
+    GCOMP,
     NM,
     Model,
     compile_runner,
@@ -15,24 +20,26 @@ from harness import (
     gcomp,
 )
 from numpy.testing import assert_allclose, assert_array_equal
-from programs import INCLUDE_DIR, MLP, PROGRAMS, STRICT, compile_object, link
-from random_graphs.case import check, generate
+from programs import EXAMPLES, INCLUDE_DIR, MLP, PROGRAMS, STRICT, compile_object, link
+from quantised_cases import blocked_layers, half_layers, integer_layers
+from random_graphs.case import generate
 from targets import PLATFORMS, SYSTEMS
+from test_narrow_products import assert_exact
 
 RANDOM = np.random.default_rng(16)
 ARM = ["--target", "armv7a-linux-gnueabihf"]
 
 
 def write_mixed_model():
-    """A loop with a branch, a product of bytes and a lookup. Gives the graph, and a
-    function that checks the compiled model."""
+    """A loop with a branch over rows that vary, a product of bytes and a lookup. Gives
+    the graph, and a function that checks the compiled model."""
     w = RANDOM.standard_normal((37, 37), np.float32) / 6
     codes = RANDOM.integers(-128, 128, (72, 21), np.int8)
     g = Graph()
-    x, count = g.input("x", "f32[5,37]"), g.input("count", "i64[]")
+    x, count = g.input("x", "f32[rows{1..9},37]"), g.input("count", "i64[]")
     levels, row = g.input("levels", "u8[7,72]"), g.input("row", "i64[]")
     body, even, odd = g.body(), g.body(), g.body()
-    trip, state = body.input(None, "i64[]"), body.input(None, "f32[5,37]")
+    trip, state = body.input(None, "i64[]"), body.input(None, "f32[rows,37]")
     even.output(even.tanh(even.matmul(state, even.constant(w))))
     odd.output(odd.softmax(state, axis=1))
     body.output(body.if_(body.eq(body.rem(trip, 2), 0), then=even, else_=odd))
@@ -51,12 +58,14 @@ def write_mixed_model():
         assert_array_equal(picked, x[4])
         # In 32 bits this index would be a good one.
         assert model.status(x, 3, levels, 2**32 + 1) == ERROR_INDEX
+        assert model.status(x, 3, levels, 5) == ERROR_INDEX
+        assert model.status(np.tile(x, (2, 1)), 3, levels, 0) == ERROR_SIZE
 
     return g, check_model
 
 
 @pytest.mark.parametrize("target", PLATFORMS)
-def test_control_flow_and_bytes(build, target):
+def test_control_flow_sizes_and_bytes(build, target):
     g, check_model = write_mixed_model()
     check_model(build(g, target=target))
 
@@ -69,13 +78,15 @@ def test_dll(tmp_path, target):
     arguments = [save(g, tmp_path / "model.json"), *PLATFORMS[target].flags]
     assert gcomp(*arguments, "-o", library).stderr == ""
     runner = compile_runner(target).name
-    check_model(Model(tmp_path, link(tmp_path, runner, library, target=target), ""))
+    # A weak reference alone imports nothing.
+    program = link(tmp_path, runner, "-umodel_call_infer", library, target=target)
+    check_model(Model(tmp_path, program, ""))
 
 
 def pytest_generate_tests(metafunc):
-    """Two seeds on each platform in turn; with --seeds, those."""
+    """The seeds go to each platform in turn."""
     if "seed" in metafunc.fixturenames:
-        option = metafunc.config.getoption("seeds") or "20:28"
+        option = metafunc.config.getoption("seeds") or "20:34"
         names = list(PLATFORMS)
         seeds = range(*map(int, option.split(":")))
         ways = [(seed, names[seed % len(names)]) for seed in seeds]
@@ -83,9 +94,35 @@ def pytest_generate_tests(metafunc):
 
 
 def test_random_graph(build, seed, target):
-    case, expected = generate(seed)
-    model = build(case.document, *case.flags, target=target)
-    check(expected, model(case.inputs, threads=3))
+    case, _ = generate(seed, varying=seed % 2 == 1)
+    case.check(build(case.document, *case.flags, target=target))
+
+
+@pytest.mark.parametrize(
+    ("target", "layers"),
+    [
+        ("armv7", integer_layers),
+        ("cortex-m4", half_layers),
+        ("cortex-m55", blocked_layers),
+    ],
+)
+def test_narrow_layers(build, tmp_path, target, layers):
+    cases = layers()
+    onnx.save(cases.model, tmp_path / "model.onnx")
+    assert_exact(cases, build(tmp_path / "model.onnx", target=target)(cases.inputs))
+
+
+def test_firmware_example(tmp_path):
+    """Its linker script allows 64 KB of flash, and 32 KB of RAM with the stack."""
+    PLATFORMS["cortex-m4"].prepare()
+    folder = EXAMPLES / "cortex-m"
+    for name in ["Makefile", "board.c", "board.ld", "firmware.c", "train.py"]:
+        shutil.copy(folder / name, tmp_path)
+    make = ["make", "-C", tmp_path, f"GCOMP={GCOMP}", f"PYTHON={sys.executable}"]
+    log = execute(*make, "check").stdout
+    assert "The same as ONNX Runtime" in log
+    assert re.search(r"FLASH:.* 64 KB.*\n *RAM:.* 32 KB", log)
+    assert len(set((tmp_path / "expected.txt").read_text().split())) == 4
 
 
 def compile_doubling(folder, target):

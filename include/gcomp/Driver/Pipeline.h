@@ -21,8 +21,6 @@ void registerAllPasses();
 enum class Stage : uint8_t {
   /// Leaves simplified entries, without closures, gradients or calls.
   Graph,
-  /// Puts channels last.
-  Layouts,
   /// Groups their ops into kernels. From here on, the CPU matters.
   Kernels,
   /// Leaves the LLVM dialect.

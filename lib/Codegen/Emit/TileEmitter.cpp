@@ -75,7 +75,8 @@ private:
 /// The tiles that share a panel each fetch a part of the next, as they go.
 void TileEmitter::prefetchNextPanel(const Tile &tile, int64_t turns,
                                     const Index &turn, const Index &depth) {
-  int64_t rowBytes = pitch * elementBytes(elementOf(matmul.getRight())) /
+  int64_t rowBytes = std::max(pitch, nest.getColumns()) *
+                     elementBytes(elementOf(matmul.getRight())) /
                      matmul.getStepsPerRow();
   int64_t share = divideCeilSigned(rowBytes, block);
   // The first step of each trip fetches for all of them.

@@ -33,11 +33,13 @@ SmallVector<Index> Tile::vectors(int64_t lanes) const {
 }
 
 Values TileSteps::emitStep(const Index &depth, Values sums) {
-  Index first = reader.locateRight(matmul, tile.batch, depth, tile.column);
   Values right;
-  for (const Index &columns : tile.vectors(lanes))
-    right.push_back(
-        reader.readFactor(matmul, matmul.getRight(), first + columns));
+  for (const Index &columns : tile.vectors(lanes)) {
+    Index first = reader.locateRight(matmul, tile.batch, depth,
+                                     tile.column + columns.offset);
+    right.push_back(reader.readFactor(matmul, matmul.getRight(),
+                                      first + Index::ramp(columns.lanes())));
+  }
   Value *sum = sums.begin();
   for (int64_t row = 0; row < tile.rows; ++row) {
     Value left =

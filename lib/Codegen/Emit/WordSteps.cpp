@@ -56,11 +56,11 @@ Value WordSteps::readLeft(int64_t row, const Index &depth, int64_t count) {
 
 Values WordSteps::readWords(const Index &depth) {
   int64_t count = lanes * matmul.getGroup();
-  Index first = reader.locateRight(matmul, tile.batch, depth, tile.column);
   Values words;
   for (int64_t v = 0; v < vectors; ++v) {
-    Value elements =
-        reader.read(matmul.getRight(), first + v * count + Index::ramp(count));
+    Index first =
+        reader.locateRight(matmul, tile.batch, depth, tile.column + v * lanes);
+    Value elements = reader.read(matmul.getRight(), first + Index::ramp(count));
     words.push_back(b.regroup(b.splat(elements, count), i32));
   }
   return words;
@@ -68,12 +68,13 @@ Values WordSteps::readWords(const Index &depth) {
 
 Value WordSteps::readBlock(Value parameter, const Index &depth, int64_t vector,
                            Type type) {
-  Index panel = b.divide(tile.column, nest.getColumns()).quotient;
+  auto [panel, within] =
+      b.divide(tile.column + vector * lanes, matmul.getPanels()->getWidth());
   Index block = b.divide(depth, matmul.getBlockSize()).quotient;
   Index first = (panel * shapeOf(parameter)[2] + block) * matmul.getPitch();
-  return emitCast(
-      b, reader.read(parameter, first + vector * lanes + Index::ramp(lanes)),
-      elementOf(parameter), type);
+  return emitCast(b,
+                  reader.read(parameter, first + within + Index::ramp(lanes)),
+                  elementOf(parameter), type);
 }
 
 Value WordSteps::readLeftBlock(Value parameter, int64_t row,

@@ -84,11 +84,12 @@ static bool needsPass(Operation *op) {
   });
 }
 
-/// Weighs one row, so that entries which share weights all choose alike.
+/// Weighs one row, so that entries and CPUs which share weights all choose
+/// alike.
 static bool isWorthMerging(const Layer &products, const Layer &ends,
                            const CostModel &costs) {
   Value weights = products.front()->getOperand(1);
-  int64_t lanes = costs.lanes(elementOf(weights));
+  int64_t lanes = costs.storedLanes(elementOf(weights));
   int64_t depth = countOf(weights) / columnsOf(products.front());
   int64_t apart = 0;
   int64_t columns = 0;

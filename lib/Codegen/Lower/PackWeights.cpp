@@ -25,9 +25,6 @@ using namespace gcomp::graph;
 constexpr int64_t minSideToPack = 96;
 /// A smaller table is worth its own copy, whose rows lie together.
 constexpr int64_t minTiedBytes = int64_t{256} * 1024;
-/// A tile of weights in blocks needs registers for the sums of a block, and
-/// rows enough to pay for decoding.
-constexpr int64_t blockedVectors = 2;
 /// With fewer columns, steps of k share a vector instead of a word.
 constexpr int64_t minPairedColumns = 8;
 
@@ -157,6 +154,17 @@ static int64_t chooseGroup(ContractionOp matmul) {
              : 1;
 }
 
+/// The columns of a panel, which are mostly those of a tile. Where CPUs share
+/// it, it is one of the widest vectors: a tile takes part of that, or several
+/// panels. To save the zeros of a last panel, a single one may hold all.
+static int64_t chooseWidth(ContractionOp matmul, int64_t lanes,
+                           const CostModel &costs) {
+  int64_t n = matmul.getN();
+  int64_t width = costs.machine.sharesWeights ? std::min(n, lanes)
+                                              : costs.tileColumns(matmul);
+  return costs.machine.compactWeights && n % width != 0 ? n : width;
+}
+
 /// A table whose rows are the columns of a matrix, which `map` selects from
 /// `data`, becomes a view of the matrix's panels.
 void Packer::tieTables(const HostTensor &data, const StridedMap &map,
@@ -242,15 +250,15 @@ void Packer::packOperands(ContractionOp matmul) {
     return;
 
   int64_t group = chooseGroup(matmul);
-  int64_t width =
-      costs.panelWidth(elementOf(right), matmul.getK(), matmul.getN());
-  int64_t lanes = costs.lanes(elementOf(right));
-  if (matmul.hasBlocks())
-    width = std::min(matmul.getN(), blockedVectors * lanes);
+  int64_t lanes = costs.storedLanes(elementOf(right));
+  int64_t width = chooseWidth(matmul, lanes, costs);
   // Whole vectors keep every row aligned, unless that would mostly store zeros.
-  auto pitch = static_cast<int64_t>(width < lanes && group == 1
-                                        ? llvm::PowerOf2Ceil(width)
-                                        : llvm::alignTo(width, lanes));
+  // Words need them.
+  auto pitch = static_cast<int64_t>(llvm::alignTo(width, lanes));
+  if (group == 1 && costs.machine.compactWeights)
+    pitch = width;
+  else if (group == 1 && width < lanes)
+    pitch = static_cast<int64_t>(llvm::PowerOf2Ceil(width));
   GraphBuilder b(matmul);
   int64_t bound = 0;
   for (OpOperand &operand :

@@ -113,6 +113,8 @@ Attribute scheduleElementwise(NestRequest request) {
   if (SquaresAttr squares = scheduleSquares(request, run, lanes))
     return squares;
   run = alignRun(run, extentsOf(request.kernel, request.piece));
+  if (request.costs.machine.compactCode)
+    return VectorsAttr::get(source.getContext(), lanes, run, unitLength, 1, 1);
   // Neighbouring windows are computed together, and so load each element and
   // each weight once.
   int64_t line = lanes > 1 ? windowsPerLine(body, countOf(source) / run) : 1;

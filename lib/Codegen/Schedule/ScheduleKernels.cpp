@@ -54,10 +54,10 @@ static bool fitsBudget(Value tensor, int64_t &budget) {
 }
 
 static TermsAttr scheduleTerms(Operation *op, int64_t count,
-                               ScheduleAttr schedule) {
+                               ScheduleAttr schedule, const Machine &machine) {
   int64_t budget = maxUnrolledSlots;
-  bool light =
-      schedule.getVectorBytes() && fitsBudget(op->getOperand(0), budget);
+  bool light = schedule.getVectorBytes() && !machine.compactCode &&
+               fitsBudget(op->getOperand(0), budget);
   bool unrolled = light && count <= maxUnrolledTerms;
   int64_t chains = light && !unrolled ? reductionChains : 1;
   // Several vectors at once are chains already.
@@ -104,7 +104,8 @@ static void schedule(KernelOp kernel, const CostModel &costs, bool optimize) {
                                            vectorBytes, tasks, scratchBytes,
                                            optimize && slots <= maxTinySlots));
   for (auto [op, count] : kernel.getUnorderedSums())
-    op->setAttr(termsAttr, scheduleTerms(op, count, kernel.getScheduleAttr()));
+    op->setAttr(termsAttr, scheduleTerms(op, count, kernel.getScheduleAttr(),
+                                         costs.machine));
 }
 
 namespace {

@@ -162,6 +162,8 @@ TilesAttr scheduleTiles(NestRequest request, ContractionOp product) {
   int64_t lanes = costs.lanes(product.getAccumulator());
   int64_t columns = product.getPanels() ? product.getPanels()->getWidth()
                                         : costs.panelWidth(element, k, n);
+  if (isPacked && (machine.sharesWeights || machine.compactWeights))
+    columns = costs.tileColumns(product);
   int64_t vectors = divideCeilSigned(columns, lanes);
   int64_t maxRows = std::clamp<int64_t>(machine.tileAccumulators / vectors, 1,
                                         machine.tileRows);
@@ -192,7 +194,8 @@ TilesAttr scheduleTiles(NestRequest request, ContractionOp product) {
     run = k;
   int64_t depth = chooseWordDepth(product, method, run);
   if (isPacked && !product->hasAttr(extentsAttr) &&
-      product.getPitch() < lanes && k >= minStepsToShareVector)
+      product.getPitch() < lanes && llvm::isPowerOf2_64(product.getPitch()) &&
+      k >= minStepsToShareVector)
     depth = std::gcd(lanes / product.getPitch(), run);
   // Only an instruction that multiplies too has a latency to hide.
   bool waits = !method ||
@@ -214,7 +217,7 @@ TilesAttr scheduleTiles(NestRequest request, ContractionOp product) {
   int64_t block = evenPart(tiles, blockLimit);
 
   weightBytes *= product.getBatch();
-  bool isLight = waits && !product.hasBlocks();
+  bool isLight = waits && !machine.compactCode && !product.hasBlocks();
   bool unrolled = isLight && chains == 1 && run / depth <= maxUnrolledSteps;
   // LLVM regroups the steps of a tall tile, or of integers, and then runs out
   // of registers.
@@ -226,12 +229,14 @@ TilesAttr scheduleTiles(NestRequest request, ContractionOp product) {
   auto terms = TermsAttr::get(
       product.getContext(), run / depth, unrolled, chains,
       chooseRestart(product) * restartFactor / product.getGroup(), turns);
-  bool prefetch = isPacked && block > 1 && weightBytes >= minPrefetchedBytes;
+  bool prefetch = isPacked && !machine.compactWeights && block > 1 &&
+                  weightBytes >= minPrefetchedBytes;
   bool blocksFirst =
       isPacked && costs.staysCached(weightBytes) && groupsInterleave(product);
   int64_t epilogue = vectors * elementwiseSlots(*product->getBlock());
-  int64_t inlineRows = std::clamp<int64_t>(
-      maxUnrolledEpilogue / std::max<int64_t>(epilogue, 1), 1, rows);
+  int64_t inlineRows =
+      std::clamp<int64_t>(maxUnrolledEpilogue / std::max<int64_t>(epilogue, 1),
+                          1, machine.compactCode ? 1 : rows);
   SmallVector<ShortTileAttr> shortTiles;
   if (endsEarly)
     shortTiles = chooseShortTiles(line, rows, vectors, terms, latency);

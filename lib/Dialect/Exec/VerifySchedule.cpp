@@ -59,6 +59,15 @@ static bool endsLines(TilesAttr nest) {
   return below >= rest || nest.getShortTiles().empty();
 }
 
+static bool keepsVectorsInPanels(ContractionOp product, TilesAttr nest) {
+  auto endsWithVector = [&](int64_t columns) {
+    return columns >= product.getN() || columns % nest.getLanes() == 0;
+  };
+  int64_t width = product.getPanels()->getWidth();
+  return width == nest.getColumns() ||
+         (endsWithVector(width) && endsWithVector(nest.getColumns()));
+}
+
 static bool multipliesWords(ContractionOp product, TilesAttr nest) {
   Type left = elementOf(product.getLeft());
   Type right = elementOf(product.getRight());
@@ -189,9 +198,8 @@ StringRef NestChecker::check(TilesAttr nest) {
                 maxStagedVectors /
                     divideCeilSigned(nest.getColumns(), nest.getLanes())))
     return "has a tile that does not fit its stack";
-  if (product.getPanels() &&
-      product.getPanels()->getWidth() != nest.getColumns())
-    return "has tiles that are not as wide as the panels";
+  if (product.getPanels() && !keepsVectorsInPanels(product, nest))
+    return "has tiles whose vectors would straddle two panels";
   if (!divides(nest.getLine(), product.getM()) ||
       !divides(nest.getDepth(), product.getK()) ||
       !covers(nest.getTerms(), product.getK() / nest.getDepth()) ||
