@@ -36,6 +36,12 @@ public:
     liveTiles = LiveUnits::join({live[1], live[2].inParts(b, nest.getRows())});
     livePanels = live[3].inParts(b, nest.getColumns());
     liveRows = live[2].end(b);
+    if (liveRows && !kernel.getSweep() &&
+        std::ssize(nest.getShortTiles()) + 1 == nest.getRows() &&
+        nest.getRows() > 1) {
+      Value count = b.divideUp(liveRows, nest.getRows());
+      evenRows = b.divideUp(liveRows, atLeastOne(count));
+    }
     liveSteps = kernel.reader.findLiveTerms(matmul, k);
   }
 
@@ -44,6 +50,7 @@ public:
   void emitBand();
 
 private:
+  Value atLeastOne(Value x) { return b.select(b.lt(x, 1), 1, x); }
   void emitTileAt(const Index &batch, const Index &tile, const Index &panel,
                   const Index &turn);
   /// Runs `body` on the first row, the height and the terms of tile `part` of a
@@ -68,6 +75,8 @@ private:
   /// Each is null unless it varies: the rows of a line, the steps of k, and the
   /// tiles of a block.
   Value liveRows, liveSteps, liveBlock;
+  /// With tiles of every height, a line is cut evenly, into tiles this high.
+  Value evenRows;
 };
 } // namespace
 
@@ -160,15 +169,20 @@ void TileEmitter::withLiveRows(
     const Index &part, ArrayRef<ShortTileAttr> choices,
     function_ref<void(Index, int64_t, TermsAttr)> body) {
   int64_t full = nest.getRows();
+  Value first =
+      evenRows ? b.mul(b.valueOf(part), evenRows) : b.valueOf(part * full);
   auto take = [&](int64_t rows, TermsAttr terms) {
+    if (evenRows)
+      return body(b.variable(first, nest.getLine() - rows + 1), rows, terms);
     int64_t places = (nest.getLine() - rows) / full + 1;
     body(b.variable(b.valueOf(part), places) * full, rows, terms);
   };
   if (choices.empty())
     return take(full, nest.getTerms());
+  Value left = b.sub(liveRows, first);
   ShortTileAttr lowest = choices.front();
   b.when(
-      b.gt(liveRows, b.valueOf(part * full + lowest.getRows())),
+      b.gt(evenRows ? lesser(b, left, evenRows) : left, lowest.getRows()),
       [&] { withLiveRows(part, choices.drop_front(), body); },
       [&] { take(lowest.getRows(), lowest.getTerms()); });
 }
@@ -198,7 +212,6 @@ void TileEmitter::emitBlocks() {
   if (!liveTiles.isWhole()) {
     total = liveTiles.total(b);
     liveBlocks = b.divideUp(total, block);
-    auto atLeastOne = [&](Value x) { return b.select(b.lt(x, 1), 1, x); };
     liveBlock = atLeastOne(b.divideUp(total, atLeastOne(liveBlocks)));
   }
   std::array<LiveUnits, 4> units = {

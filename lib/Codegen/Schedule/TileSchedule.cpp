@@ -77,15 +77,14 @@ static int64_t alignLine(int64_t line, const Extents &needed,
 }
 
 /// Tiles of 1, 2, 4... rows, so that none computes twice the rows that are
-/// left, and one for the end of a whole line. The lowest make up for their few
-/// sums with more chains.
-static SmallVector<ShortTileAttr> chooseShortTiles(int64_t line, int64_t rows,
-                                                   int64_t vectors,
-                                                   TermsAttr terms,
-                                                   int64_t latency) {
+/// left, and one for the end of a whole line; or else of `everyHeight`. The
+/// lowest make up for their few sums with more chains.
+static SmallVector<ShortTileAttr>
+chooseShortTiles(int64_t line, int64_t rows, int64_t vectors, TermsAttr terms,
+                 bool everyHeight, int64_t latency) {
   SmallVector<ShortTileAttr> tiles;
   for (int64_t height = 1; height < rows; ++height) {
-    if (!llvm::isPowerOf2_64(height) && height != line % rows)
+    if (!everyHeight && !llvm::isPowerOf2_64(height) && height != line % rows)
       continue;
     int64_t chains =
         std::clamp<int64_t>(latency / (height * vectors), 1,
@@ -238,8 +237,11 @@ TilesAttr scheduleTiles(NestRequest request, ContractionOp product) {
       std::clamp<int64_t>(maxUnrolledEpilogue / std::max<int64_t>(epilogue, 1),
                           1, machine.compactCode ? 1 : rows);
   SmallVector<ShortTileAttr> shortTiles;
+  // Products with large weights are few, and take most of the time.
   if (endsEarly)
-    shortTiles = chooseShortTiles(line, rows, vectors, terms, latency);
+    shortTiles =
+        chooseShortTiles(line, rows, vectors, terms,
+                         isPacked && !costs.staysCached(weightBytes), latency);
   return TilesAttr::get(product.getContext(), lanes, rows, columns, line, terms,
                         depth, block, prefetch, blocksFirst, inlineRows,
                         shortTiles);
