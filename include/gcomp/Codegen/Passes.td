@@ -127,6 +127,7 @@ def DropMasks : CodegenPass<"drop-masks"> {
     masks and block copies, it finds which part of each tensor is needed at run
     time. A use that needs only the live part of a mask reads its operand instead.
     A product whose operands are masked along k gets an `exec.stop` in their place.
+    One that may have few rows reads a computed right operand where it lies.
   }];
 }
 
@@ -147,7 +148,7 @@ def LimitKernels : CodegenPass<"limit-kernels"> {
   let summary = "Tells each kernel which part of its result is needed";
   let description = [{
     Expects `fusion` to have run. Where sizes vary, they are computed as early as
-    possible. Kernels, products and masked reductions then get `exec.extents`, at
+    possible. Kernels, and sums and sorts of masked terms, then get `exec.extents`, at
     which their loops may end. Afterwards there is no `exec.stop`, and no mask
     without a fill. A remark names each kernel that is needed whole at any size.
   }];

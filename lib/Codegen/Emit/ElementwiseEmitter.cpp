@@ -7,9 +7,9 @@ using namespace gcomp::graph;
 
 namespace gcomp {
 
-/// Transposes a square of vectors: interleaving the halves once for each bit of
-/// their number swaps the row and the lane.
-static Values transposeSquare(CodeBuilder &b, Values rows) {
+// Interleaving the halves once for each bit of their number swaps the row and
+// the lane.
+Values transposeSquare(CodeBuilder &b, Values rows) {
   int64_t side = std::ssize(rows);
   std::array<SmallVector<int64_t>, 2> interleaved;
   for (int64_t lane = 0; lane < side; ++lane)

@@ -103,6 +103,9 @@ private:
   mlir::Value stagingArea;
 };
 
+/// Transposes as many vectors as each has lanes.
+Values transposeSquare(CodeBuilder &b, Values rows);
+
 /// The loop nests; each has a file of its own.
 void emitVectors(KernelEmitter &kernel, const Piece &piece,
                  exec::VectorsAttr nest);

@@ -329,7 +329,10 @@ Values LoopBuilder::foldLiveVectors(int64_t extent, int64_t lanes, Value first,
 
 Values LoopBuilder::foldVectors(int64_t extent, int64_t lanes,
                                 const Values &carried,
-                                function_ref<Values(Index, Values)> body) {
+                                function_ref<Values(Index, Values)> body,
+                                Value live) {
+  if (live)
+    return foldLiveVectors(extent, lanes, i64(0), live, carried, body);
   Values whole =
       fold(extent / lanes, carried, [&](const Index &i, Values values) {
         return body(i * lanes + Index::ramp(lanes), std::move(values));
@@ -344,10 +347,7 @@ void LoopBuilder::forEachVector(int64_t extent, int64_t lanes,
     body(std::move(i));
     return none;
   };
-  if (live)
-    foldLiveVectors(extent, lanes, i64(0), live, {}, step);
-  else
-    foldVectors(extent, lanes, {}, step);
+  foldVectors(extent, lanes, {}, step, live);
 }
 
 void LoopBuilder::withPart(const Index &which, int64_t total, int64_t size,

@@ -68,7 +68,8 @@ public:
                    Value live = {});
   /// Folds `extent` elements in order, `lanes` at a time or at last fewer.
   Values foldVectors(int64_t extent, int64_t lanes, const Values &carried,
-                     llvm::function_ref<Values(Index, Values)> body);
+                     llvm::function_ref<Values(Index, Values)> body,
+                     Value live = {});
   void forEachVector(int64_t extent, int64_t lanes,
                      llvm::function_ref<void(Index)> body, Value live = {});
   /// Runs `body` on the start and size of part `which`, when `total` is cut

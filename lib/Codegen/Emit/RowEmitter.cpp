@@ -82,7 +82,7 @@ static Values findEnds(KernelEmitter &kernel, RowsAttr nest, Value needed) {
   for (RowPassAttr pass : llvm::reverse(nest.getPasses())) {
     Value end = needed;
     if (std::optional<int64_t> sum = pass.getReduction())
-      end = kernel.reader.findLiveTerms(op.getOpAt(*sum), op.getRow());
+      end = kernel.reader.findLiveTerms(op.getOpAt(*sum));
     // Later passes read what it keeps, and up to a vector more. A stale index
     // or divisor there could fail.
     for (int64_t position : pass.getKept())

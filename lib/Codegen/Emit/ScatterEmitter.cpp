@@ -27,8 +27,11 @@ void emitScatter(KernelEmitter &kernel, ScatterOp op) {
   int64_t run = data.inner == 1 ? indexRunOf(op) : 1;
   SmallVector<LiveUnits> live =
       kernel.findLive(Piece::whole(op), {data.outer, data.size * data.inner});
+  LiveUnits parts = run > 1
+                        ? LiveUnits(count / run)
+                        : kernel.reader.findLive(getRecordedExtents(op), count);
   kernel.forEachLive(live[0], [&](const Index &outer) {
-    b.forEach(count / run, [&](const Index &part) {
+    parts.forEach(b, [&](const Index &part) {
       b.forEachVector(run, lanes, [&](const Index &rest) {
         Index i = part * run + rest;
         Index position = *kernel.reader.readPositions(op, i, data.size);

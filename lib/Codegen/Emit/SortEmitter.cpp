@@ -26,7 +26,7 @@ struct Item {
 /// Sorts the line at `first`, or one line for each lane of `first`.
 class Sorter {
 public:
-  Sorter(KernelEmitter &kernel, SortAttr nest, Index first);
+  Sorter(KernelEmitter &kernel, SortAttr nest, Index first, Value wanted);
 
   void sort();
   void write(const Index &place);
@@ -35,6 +35,10 @@ private:
   Item read(const Index &i);
   Index slot(const Index &i) const {
     return i * first.lanes() + Index::ramp(first.lanes());
+  }
+  /// How many of `count` elements from `start` are live; null for all.
+  Value liveOf(int64_t start, int64_t count) {
+    return live ? b.clamp(b.sub(live, start), count) : Value();
   }
   Index anySlot(Value i) { return b.variable(i, nest.getCapacity()); }
   Item load(const Item &from, const Index &i);
@@ -58,16 +62,20 @@ private:
   Index first;
   Type keyType, positionType;
   Item held;
+  /// Each is null unless it varies: the elements that may come before others,
+  /// and the positions that are needed.
+  Value live, wanted;
 };
 } // namespace
 
-Sorter::Sorter(KernelEmitter &kernel, SortAttr nest, Index first)
+Sorter::Sorter(KernelEmitter &kernel, SortAttr nest, Index first, Value wanted)
     : kernel(kernel), b(kernel.b), nest(nest),
       op(kernel.getOp().getRoot().getDefiningOp<SortOp>()), split(op.getX(), 1),
       scratch(op, nest), first(std::move(first)),
       keyType(b.intType(8 * scratch.keyBytes)),
       positionType(b.intType(8 * scratch.positionBytes)),
-      held{kernel.getScratch(0), kernel.getScratch(scratch.positions)} {}
+      held{kernel.getScratch(0), kernel.getScratch(scratch.positions)},
+      live(kernel.reader.findLiveTerms(op)), wanted(wanted) {}
 
 Item Sorter::read(const Index &i) {
   Type element = elementOf(op.getX());
@@ -126,21 +134,26 @@ void Sorter::sortByInsertion() {
   // Element i qualifies with a chance of count / i. While that is likely in one
   // lane or another, a branch on it would only be mispredicted.
   int64_t likely = std::min(split.size, 2 * count * first.lanes());
-  b.forEach(likely - count,
-            [&](const Index &i) { insert(read(i + count), b.i64(count)); });
+  b.forEachVector(
+      likely - count, 1,
+      [&](const Index &i) { insert(read(i + count), b.i64(count)); },
+      liveOf(count, likely - count));
   auto offer = [&](const Index &i) {
     Item item = read(i);
     b.when(b.anyLane(qualifies(item)), [&] { insert(item, b.i64(count)); });
   };
   int64_t lanes = nest.getAcross() ? 1 : nest.getLanes();
-  b.forEachVector(split.size - likely, lanes, [&](const Index &i) {
-    if (!i.hasLanes())
-      return offer(i + likely);
-    b.when(b.anyLane(qualifies(read(i + likely))), [&] {
-      b.forEach(i.lanes(),
-                [&](const Index &lane) { offer(i.atLane(lane) + likely); });
-    });
-  });
+  b.forEachVector(
+      split.size - likely, lanes,
+      [&](const Index &i) {
+        if (!i.hasLanes())
+          return offer(i + likely);
+        b.when(b.anyLane(qualifies(read(i + likely))), [&] {
+          b.forEach(i.lanes(),
+                    [&](const Index &lane) { offer(i.atLane(lane) + likely); });
+        });
+      },
+      liveOf(likely, split.size - likely));
 }
 
 /// Moves the items, in the order of the byte of their keys at `shift`.
@@ -188,9 +201,15 @@ void Sorter::radixSort(Value used) {
 void Sorter::sortByDigits() {
   int64_t capacity = nest.getCapacity();
   int64_t lanes = nest.getLanes();
-  b.forEachVector(capacity, lanes,
-                  [&](const Index &i) { store(read(i), held, i); });
-  radixSort(b.i64(capacity));
+  Value taken = liveOf(0, capacity);
+  if (taken) {
+    Value least =
+        wanted && capacity == split.size ? wanted : b.i64(op.getCount());
+    taken = b.select(b.lt(taken, least), least, taken);
+  }
+  b.forEachVector(
+      capacity, lanes, [&](const Index &i) { store(read(i), held, i); }, taken);
+  radixSort(taken ? taken : b.i64(capacity));
   if (capacity == split.size)
     return;
 
@@ -211,14 +230,15 @@ void Sorter::sortByDigits() {
           b.add(end[0], b.convert(qualifies(item), b.intType(64), true))};
     });
   };
-  radixSort(b.foldVectors(split.size - capacity, lanes, {count},
-                          [&](const Index &rest, Values used) {
-                            Index i = rest + capacity;
-                            return b.branch(
-                                b.anyLane(qualifies(read(i))),
-                                [&] { return collect(i, used[0]); },
-                                [&] { return used; });
-                          })[0]);
+  radixSort(b.foldVectors(
+      split.size - capacity, lanes, {count},
+      [&](const Index &rest, Values used) {
+        Index i = rest + capacity;
+        return b.branch(
+            b.anyLane(qualifies(read(i))), [&] { return collect(i, used[0]); },
+            [&] { return used; });
+      },
+      liveOf(capacity, split.size - capacity))[0]);
 }
 
 void Sorter::sort() {
@@ -229,10 +249,13 @@ void Sorter::sort() {
 }
 
 void Sorter::write(const Index &place) {
-  b.forEach(op.getCount(), [&](const Index &i) {
-    b.storeAt(b.convert(load(held, i).position, b.intType(64), true),
-              kernel.getResult(), place + i * split.inner);
-  });
+  b.forEachVector(
+      op.getCount(), 1,
+      [&](const Index &i) {
+        b.storeAt(b.convert(load(held, i).position, b.intType(64), true),
+                  kernel.getResult(), place + i * split.inner);
+      },
+      wanted);
 }
 
 void emitSort(KernelEmitter &kernel, SortAttr nest) {
@@ -244,6 +267,7 @@ void emitSort(KernelEmitter &kernel, SortAttr nest) {
   int64_t neighbours = alongInner ? split.inner : split.outer;
   int64_t together = nest.getAcross() ? nest.getLanes() : 1;
   SmallVector<LiveUnits> live = kernel.findLive(Piece::whole(op), shapeOf(op));
+  Value wanted = live[1].end(b);
   live = {alongInner ? live[0] : LiveUnits(),
           live[alongInner ? 2 : 0].inParts(b, together)};
   kernel.forEachUnit(live, [&](ArrayRef<Index> at) {
@@ -252,7 +276,7 @@ void emitSort(KernelEmitter &kernel, SortAttr nest) {
         Index lines = start + Index::ramp(n);
         return alongInner ? at[0] * (size * split.inner) + lines : lines * size;
       };
-      Sorter sorter(kernel, nest, firstOf(split.size));
+      Sorter sorter(kernel, nest, firstOf(split.size), wanted);
       sorter.sort();
       sorter.write(firstOf(op.getCount()));
     });

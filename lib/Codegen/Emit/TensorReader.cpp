@@ -234,8 +234,8 @@ SmallVector<LiveUnits> TensorReader::findLiveAxes(const Extents &extents,
   return axes;
 }
 
-Value TensorReader::findLiveTerms(Operation *op, int64_t count) {
-  return findLive(getRecordedExtents(op), count).end(b);
+Value TensorReader::findLiveTerms(Operation *op) {
+  return findLive(getRecordedExtents(op), countTerms(op)).end(b);
 }
 
 Value TensorReader::readInteger(Value tensor, const Index &at) {
@@ -450,7 +450,7 @@ Value TensorReader::readReduction(ReduceOp op, const Index &index) {
       [&](const Index &term, Values sum) {
         return Values{accumulate(op, sum[0], first + term * split.inner)};
       },
-      terms.getUnrolled() ? Value() : findLiveTerms(op, split.size));
+      terms.getUnrolled() ? Value() : findLiveTerms(op));
   for (Value sum : llvm::drop_begin(sums))
     sums[0] = scalars.emit(op.getCombiner(), elementOf(op->getResult(0)),
                            {sums[0], sum});
@@ -489,7 +489,7 @@ Value TensorReader::readProduct(ContractionOp op, const Index &index) {
             readFactor(op, op.getRight(), locateRight(op, at[0], i, at[2]));
         return Values{b.add(sum[0], b.mul(left, right))};
       },
-      findLiveTerms(op, op.getK()));
+      findLiveTerms(op));
   return emitCast(b, sum[0], op.getAccumulator(), elementOf(op));
 }
 

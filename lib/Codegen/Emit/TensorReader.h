@@ -55,8 +55,8 @@ public:
   /// The same along each axis of `shape`.
   llvm::SmallVector<LiveUnits> findLiveAxes(const Extents &extents,
                                             llvm::ArrayRef<int64_t> shape);
-  /// After how many of its `count` terms a reduction or product ends, or null.
-  Value findLiveTerms(mlir::Operation *op, int64_t count);
+  /// After how many of its terms `op` may end, or null.
+  Value findLiveTerms(mlir::Operation *op);
 
   /// `sum`, or nothing if it is null, combined with elements of `op`'s operand.
   Value accumulate(graph::ReduceOp op, Value sum, const Index &index);

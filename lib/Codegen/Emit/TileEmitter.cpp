@@ -6,7 +6,7 @@
 //===----------------------------------------------------------------------===//
 
 #include "Emit/Conversions.h"
-#include "Emit/TileSteps.h"
+#include "Emit/TurnedPanel.h"
 
 using namespace mlir;
 using namespace gcomp::exec;
@@ -42,7 +42,9 @@ public:
       Value count = b.divideUp(liveRows, nest.getRows());
       evenRows = b.divideUp(liveRows, atLeastOne(count));
     }
-    liveSteps = kernel.reader.findLiveTerms(matmul, k);
+    if (nest.getTurned())
+      turned.emplace(kernel, nest);
+    liveSteps = kernel.reader.findLiveTerms(matmul);
   }
 
   void emitBlocks();
@@ -77,6 +79,7 @@ private:
   Value liveRows, liveSteps, liveBlock;
   /// With tiles of every height, a line is cut evenly, into tiles this high.
   Value evenRows;
+  std::optional<TurnedPanel> turned;
 };
 } // namespace
 
@@ -152,6 +155,8 @@ void TileEmitter::emitTile(const Tile &tile, TermsAttr terms,
       [&](const Index &i, Values chain) {
         if (nest.getPrefetch())
           prefetchNextPanel(tile, terms.getTurns(), turn, i * depth);
+        if (turned)
+          turned->offer(tile, i * depth);
         return steps.step(i * depth, std::move(chain));
       },
       liveSteps);
@@ -192,6 +197,8 @@ void TileEmitter::emitTileAt(const Index &batch, const Index &tile,
   auto [line, part] = b.divide(tile, tilesPerLine);
   b.withPart(
       panel, n, nest.getColumns(), [&](const Index &column, int64_t columns) {
+        if (turned)
+          turned->fetch({batch, 0, column, 0, columns});
         auto emit = [&](const Index &row, int64_t rows, TermsAttr terms) {
           emitTile({batch, line * nest.getLine() + row, column, rows, columns},
                    terms, turn);

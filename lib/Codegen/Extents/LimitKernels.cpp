@@ -94,12 +94,6 @@ static void visit(Block &block, NeededParts &parts) {
 }
 
 static void limit(KernelOp kernel, Extents needed, DominanceInfo &dominance) {
-  for (auto op : kernel.getBody().getOps<ReduceOp>()) {
-    Value x = op->getOperand(0);
-    recordExtents(op, findTerms(x, op.getCombiner())
-                          .perAxis(shapeOf(x))[1]
-                          .inParts(shapeOf(x)[1], 1));
-  }
   if (BlockCopy::of(kernel.getRoot().getDefiningOp()))
     return;
   needed.keepSizes(
@@ -125,9 +119,10 @@ struct LimitKernels : gcomp::impl::LimitKernelsBase<LimitKernels> {
     for (auto function : getOperation().getOps<func::FuncOp>()) {
       NeededParts parts;
       bool hasSizes = raiseSizes(function);
-      if (hasSizes)
+      if (hasSizes) {
         visit(function.front(), parts);
-      function.walk([](ContractionOp op) { recordExtents(op, termsOf(op)); });
+        function.walk([](Operation *op) { recordExtents(op, findTerms(op)); });
+      }
       function.walk([](Operation *op) {
         if (!isHint(op))
           return;

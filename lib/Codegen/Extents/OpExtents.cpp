@@ -34,7 +34,8 @@ Extents extentsOf(MaskOp mask) {
   return upTo(split.size * split.inner, mask.getCount(), split.inner);
 }
 
-Extents termsOf(ContractionOp product) {
+/// The steps of k that a `stop` leaves to `product`.
+static Extents termsOf(ContractionOp product) {
   auto stop = product.getLeft().getDefiningOp<StopOp>();
   return stop ? upTo(product.getK(), stop.getCount(), stop.getStride())
               : Extents();
@@ -195,17 +196,27 @@ Extents neededOf(OpOperand &operand, const Extents &needed) {
 /// A mask lies beneath no more than a few views and casts.
 constexpr int maxSearchDepth = 8;
 
-static Extents findTerms(Value value, ScalarOp combiner, int depth) {
+/// Outside these, masks leave in `value` what `combiner` takes no notice of.
+/// With `isSort`, that is what comes last when it picks the first.
+static Extents findTerms(Value value, ScalarOp combiner, bool isSort,
+                         int depth = 0) {
   Operation *op = value.getDefiningOp();
   if (!op || depth == maxSearchDepth)
     return {};
-  auto beneath = [&](Value x) { return findTerms(x, combiner, depth + 1); };
+  auto beneath = [&](Value x) {
+    return findTerms(x, combiner, isSort, depth + 1);
+  };
+  auto isNeutral = [&](const HostTensor &fill) {
+    Type element = fill.getElementType();
+    if (isSort && combiner == ScalarOp::Min && isFloat(element))
+      return std::isnan(fill.getFloat(0));
+    return fill.getBits(0) == neutralElement(combiner, element).getBits(0);
+  };
   return TypeSwitch<Operation *, Extents>(op)
       .Case([&](MaskOp op) {
         std::optional<HostTensor> fill =
             op.getFill() ? getConstant(op.getFill()) : std::nullopt;
-        if (!fill || fill->getBits(0) !=
-                         neutralElement(combiner, elementOf(op)).getBits(0))
+        if (!fill || !isNeutral(*fill))
           return op.getFill() ? Extents() : beneath(op.getX());
         Extents terms = beneath(op.getX());
         terms.narrow(extentsOf(op));
@@ -235,7 +246,35 @@ static Extents findTerms(Value value, ScalarOp combiner, int depth) {
 }
 
 Extents findTerms(Value value, ScalarOp combiner) {
-  return findTerms(value, combiner, 0);
+  return findTerms(value, combiner, false);
+}
+
+Extents findTerms(Operation *op) {
+  auto alongMiddle = [](const Extents &terms, ArrayRef<int64_t> shape) {
+    return terms.perAxis(shape)[1];
+  };
+  return TypeSwitch<Operation *, Extents>(op)
+      .Case([&](ContractionOp op) { return termsOf(op); })
+      .Case([&](ReduceOp op) {
+        Value x = op->getOperand(0);
+        return alongMiddle(findTerms(x, op.getCombiner()), shapeOf(x));
+      })
+      .Case([&](SortOp op) {
+        ScalarOp order = op.getDescending() ? ScalarOp::Max : ScalarOp::Min;
+        return alongMiddle(findTerms(op.getX(), order, true),
+                           shapeOf(op.getX()));
+      })
+      .Case([&](ScatterOp op) {
+        if (op.getCombiner() != ScalarOp::Add)
+          return Extents();
+        AxisSplit data(op, op.getAxis());
+        Extents terms = alongMiddle(findTerms(op.getUpdates(), ScalarOp::Add),
+                                    {data.outer, countTerms(op), data.inner});
+        // An index of 0 cannot fail.
+        terms.widen(findTerms(op.getIndices(), ScalarOp::Add));
+        return terms;
+      })
+      .Default(Extents());
 }
 
 void NeededParts::note(Value value, Extents needed) {

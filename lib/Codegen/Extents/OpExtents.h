@@ -12,8 +12,6 @@ namespace gcomp {
 
 /// Where `mask` gives its operand.
 Extents extentsOf(exec::MaskOp mask);
-/// The steps of k that a `stop` leaves to `product`.
-Extents termsOf(exec::ContractionOp product);
 
 /// What an op reads of `operand`, to give the `needed` part of its result. An
 /// operand on which the op can fail is needed whole, since a kernel may compute
@@ -21,6 +19,8 @@ Extents termsOf(exec::ContractionOp product);
 Extents neededOf(mlir::OpOperand &operand, const Extents &needed);
 /// Outside these, `value` is known to be neutral to `combiner`.
 Extents findTerms(mlir::Value value, graph::ScalarOp combiner);
+/// The terms that matter to `op`, of those that `countTerms` counts.
+Extents findTerms(mlir::Operation *op);
 
 /// What is needed of each value, by the uses that have been noted so far.
 class NeededParts {
@@ -40,7 +40,7 @@ private:
 // After `limit-kernels`. Sizes are arguments of the kernel's body.
 //===----------------------------------------------------------------------===//
 
-/// Records `extents` on a kernel or a sum in one, whose inputs gain the
+/// Records `extents` on a kernel or an op in one, whose inputs gain the
 /// sizes that they lack.
 void recordExtents(mlir::Operation *op, const Extents &extents);
 Extents getRecordedExtents(mlir::Operation *op);

@@ -91,6 +91,8 @@ struct Frame {
   int64_t row = 0;
   int64_t viewDepth = 0;
   bool inReduction = false;
+  /// A mask that was stored for this reader would be written whole.
+  bool takesMasks = false;
   std::optional<StridedMap> back;
   /// For a piece of a concat that is the root: where its elements go.
   std::optional<StridedMap> placement = std::nullopt;
@@ -156,6 +158,7 @@ Frame *Planner::derive(Frame *parent, Frame::Kind kind) {
                    .kind = std::max(kind, floor),
                    .viewDepth = parent->viewDepth,
                    .inReduction = parent->inReduction,
+                   .takesMasks = parent->takesMasks,
                    .back = std::nullopt});
 }
 
@@ -318,10 +321,13 @@ void Planner::readLookupOperands(Operation *op, Frame *frame) {
     read(operands.front(), derive(frame, Frame::Once));
     return read(operands.drop_front(), derive(frame, Frame::Memory));
   }
-  for (Value operand : operands)
-    read(operand, derive(frame, countOf(op->getResult(0)) > countOf(operand)
-                                    ? Frame::Repeated
-                                    : Frame::Once));
+  for (Value operand : operands) {
+    Frame *own = derive(frame, countOf(op->getResult(0)) > countOf(operand)
+                                   ? Frame::Repeated
+                                   : Frame::Once);
+    own->takesMasks = operand == operands.back();
+    read(operand, own);
+  }
 }
 
 void Planner::readPlacedOperands(Operation *op, Frame *frame) {
@@ -376,7 +382,9 @@ void Planner::readOperands(Operation *op, Frame *frame) {
   case FusionKind::Anchor:
   case FusionKind::Standalone:
     group.hasAnchor = true;
-    return read(operands, derive(frame, Frame::Memory));
+    frame = derive(frame, Frame::Memory);
+    frame->takesMasks = isa<SortOp, ScatterOp>(op);
+    return read(operands, frame);
   case FusionKind::Composite:
     llvm_unreachable("the pass has checked that none is left");
   }
@@ -394,7 +402,8 @@ Frame *Planner::startKernel(Operation *op) {
 static bool hasDenseRows(ContractionOp matmul) {
   auto view = matmul.getRight().getDefiningOp<ViewOp>();
   int64_t n = shapeOf(matmul).back();
-  if (!view || n == 1 || matmul.getPanels())
+  if (!view || n == 1 || matmul.getPanels() ||
+      matmul->hasAttr(readsColumnsAttr))
     return true;
   auto below = stripReshapes(view.getSource()).getDefiningOp<ViewOp>();
   return llvm::all_of(ArrayRef({view, below}), [&](ViewOp part) {
@@ -435,6 +444,9 @@ void Planner::visitKernelOp(Operation *op) {
           return frame->viewDepth >= maxViewDepth;
         }))
       reason = "it lies beneath too many other views";
+  } else if (isa<MaskOp>(op) &&
+             llvm::all_of(readers, std::mem_fn(&Frame::takesMasks))) {
+    // And of these.
   } else if (viewsOnly) {
     reason = "fusion is off";
   } else if (isExpansion(op) && llvm::none_of(readers, [](Frame *frame) {

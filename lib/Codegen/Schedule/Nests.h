@@ -25,7 +25,8 @@ struct NestRequest {
 mlir::Attribute scheduleElementwise(NestRequest request);
 /// Adds what it keeps between passes to `scratchBytes`.
 exec::RowsAttr scheduleRows(NestRequest request, int64_t &scratchBytes);
-exec::TilesAttr scheduleTiles(NestRequest request, exec::ContractionOp product);
+exec::TilesAttr scheduleTiles(NestRequest request, exec::ContractionOp product,
+                              int64_t &scratchBytes);
 exec::SortAttr scheduleSort(NestRequest request, exec::SortOp op,
                             int64_t &scratchBytes);
 

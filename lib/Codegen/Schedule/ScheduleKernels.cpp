@@ -75,7 +75,7 @@ static Attribute scheduleNest(NestRequest request, int64_t &scratchBytes) {
   KernelOp kernel = request.kernel;
   if (auto product =
           dyn_cast_if_present<ContractionOp>(kernel.getAnchorOf(request.piece)))
-    return request.vectorBytes ? scheduleTiles(request, product)
+    return request.vectorBytes ? scheduleTiles(request, product, scratchBytes)
                                : scheduleElementwise(request);
   if (kernel.getRoot().getDefiningOp<WalkTreesOp>())
     return WalksAttr::get(kernel.getContext(),

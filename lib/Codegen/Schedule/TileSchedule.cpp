@@ -4,6 +4,8 @@
 #include "KernelOps.h"
 #include "Schedule/Nests.h"
 
+#include "gcomp/Codegen/Program.h"
+
 #include <numeric>
 
 using namespace mlir;
@@ -149,7 +151,8 @@ static int64_t chooseWordDepth(ContractionOp product,
   return product.getGroup() * product.getStepsPerRow();
 }
 
-TilesAttr scheduleTiles(NestRequest request, ContractionOp product) {
+TilesAttr scheduleTiles(NestRequest request, ContractionOp product,
+                        int64_t &scratchBytes) {
   const CostModel &costs = request.costs;
   const Machine &machine = costs.machine;
   Type element = elementOf(product.getRight());
@@ -242,9 +245,13 @@ TilesAttr scheduleTiles(NestRequest request, ContractionOp product) {
     shortTiles =
         chooseShortTiles(line, rows, vectors, terms,
                          isPacked && !costs.staysCached(weightBytes), latency);
+  bool turned = product->hasAttr(readsColumnsAttr);
+  if (turned)
+    scratchBytes +=
+        llvm::alignTo(k * columns * elementBytes(element), bufferAlignment);
   return TilesAttr::get(product.getContext(), lanes, rows, columns, line, terms,
                         depth, block, prefetch, blocksFirst, inlineRows,
-                        shortTiles);
+                        shortTiles, turned);
 }
 
 } // namespace gcomp

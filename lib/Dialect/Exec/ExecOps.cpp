@@ -197,8 +197,7 @@ SmallVector<std::pair<Operation *, int64_t>> KernelOp::getUnorderedSums() {
   SmallVector<std::pair<Operation *, int64_t>> sums;
   for (Operation &op : getBody().front())
     if (isa<ReduceOp, ContractionOp>(op) && !ordered.contains(&op))
-      sums.emplace_back(&op,
-                        shapeOf(op.getOperand(0))[isa<ReduceOp>(op) ? 1 : 2]);
+      sums.emplace_back(&op, countTerms(&op));
   return sums;
 }
 
@@ -222,6 +221,14 @@ std::string KernelOp::describe() {
   if (words.empty())
     return getInputs().empty() ? "fill" : "copy";
   return llvm::join(words, "_");
+}
+
+int64_t countTerms(Operation *op) {
+  if (auto scatter = dyn_cast<ScatterOp>(op))
+    return countOf(scatter.getIndices());
+  if (auto product = dyn_cast<ContractionOp>(op))
+    return product.getK();
+  return isa<ReduceOp, SortOp>(op) ? shapeOf(op->getOperand(0))[1] : 0;
 }
 
 int64_t vectorLanes(int64_t vectorBytes, Type element) {

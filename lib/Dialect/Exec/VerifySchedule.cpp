@@ -207,6 +207,11 @@ StringRef NestChecker::check(TilesAttr nest) {
     return "does not divide the product into lines and runs";
   if (!endsLines(nest))
     return "has short tiles that do not fit the ends of its lines";
+  if (nest.getTurned() && (product.getPanels() ||
+                           product.getK() * nest.getColumns() *
+                                   elementBytes(elementOf(product.getRight())) >
+                               schedule.getScratch()))
+    return "turns a panel outside its scratch memory";
   if (product->hasAttr(extentsAttr) && nest.getDepth() > 1)
     return "cannot end its sums after any step";
   if (product.getGroup() > 1 || product.hasBlocks())
@@ -313,9 +318,7 @@ LogicalResult KernelOp::verifySchedule() {
   if (!fitsExtents(*this, *this, countOf(getResult())))
     return emitOpError("expects extents that fit its result and its inputs");
   for (Operation &op : getBody().front())
-    if (isa<ReduceOp, ContractionOp>(op) &&
-        !fitsExtents(*this, &op,
-                     shapeOf(op.getOperand(0))[isa<ReduceOp>(op) ? 1 : 2]))
+    if (!fitsExtents(*this, &op, countTerms(&op)))
       return op.emitOpError("expects extents that fit its terms");
   SmallVector<Piece> pieces = getPieces();
   if (pieces.size() != schedule.getNests().size())

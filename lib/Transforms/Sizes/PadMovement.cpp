@@ -160,7 +160,7 @@ static Value padGather(Padding &b, Padded data, Padded indices, int64_t axis) {
                   axis);
 }
 
-/// Dead updates go to a slice that is added for them.
+/// Dead updates add 0, or else go to a slice that is added for them.
 static Value padScatter(Padding &b, ScatterOp op, Operands operands) {
   Padded &data = operands[0];
   Padded &indices = operands[1];
@@ -179,6 +179,12 @@ static Value padScatter(Padding &b, ScatterOp op, Operands operands) {
     indices.data = resolveIndices(b, indices.data, data.sizes[axis]);
   if (!isVarying(indices.sizes))
     return repeat(b, op, operands);
+  if (op.getCombiner() == ScalarOp::Add && length > 0) {
+    indices.data = b.maskAll(indices, b.index(0));
+    for (int64_t i = axis; i < axis + indexRank; ++i)
+      updates.data = b.mask(updates, i, b.identity(ScalarOp::Add, data.data));
+    return repeat(b, op, operands);
+  }
   indices.data = b.maskAll(indices, b.index(length));
   data.data = b.fitAxis(data.data, axis, length + 1);
   return b.fitAxis(repeat(b, op, operands), axis, length);

@@ -146,12 +146,13 @@ def Exec_TilesAttr : Exec_Record<"Tiles", "tiles",
     uses a panel before the next does, and may `prefetch` that. The outermost
     loop is over the batch, or with `blocksFirst` over the blocks. For a tile of
     more than `inlineRows`, the epilogue is a loop. Where a line ends at a run-time
-    count, its last tile is the first of `shortTiles` that is tall enough.
+    count, its last tile is the first of `shortTiles` that is tall enough. A
+    `turned` panel is first transposed into scratch memory.
   }];
   let parameters = (ins "int64_t":$lanes, "int64_t":$rows, "int64_t":$columns,
       "int64_t":$line, "TermsAttr":$terms, Exec_One:$depth, "int64_t":$block,
       Exec_False:$prefetch, Exec_False:$blocksFirst, Exec_One:$inlineRows,
-      Exec_List<"ShortTileAttr">:$shortTiles);
+      Exec_List<"ShortTileAttr">:$shortTiles, Exec_False:$turned);
 }
 
 def Exec_WalksAttr : Exec_Record<"Walks", "walks",

@@ -43,10 +43,11 @@ constexpr llvm::StringLiteral windowsAttr = "exec.windows";
 constexpr llvm::StringLiteral termsAttr = "exec.terms";
 /// On a gather or scatter whose indices are known: their IndicesAttr.
 constexpr llvm::StringLiteral indicesAttr = "exec.indices";
-/// A list of ExtentAttr. On a kernel: no element outside them is needed. On a
-/// reduction in one: the terms outside them are neutral. On a product: its sums
-/// take just these steps of k.
+/// A list of ExtentAttr. On a kernel: no element outside them is needed. On an
+/// op with terms: those outside them are left out, or change nothing.
 constexpr llvm::StringLiteral extentsAttr = "exec.extents";
+/// On a product: it reads a transposed right operand where it lies.
+constexpr llvm::StringLiteral readsColumnsAttr = "exec.reads_columns";
 /// On an op: the buffer of each result, and on a `for` last that of its
 /// counter.
 constexpr llvm::StringLiteral buffersAttr = "exec.buffers";
@@ -74,6 +75,10 @@ struct SortScratch {
 /// How many elements a vector of `vectorBytes` holds, and at least one. Narrow
 /// types get as many lanes as f32, in which they are mostly computed.
 int64_t vectorLanes(int64_t vectorBytes, mlir::Type element);
+
+/// The terms of a reduction or product, the elements in a line of a sort, or
+/// the indices of a scatter. 0 for any other op.
+int64_t countTerms(mlir::Operation *op);
 
 /// The kind that a TensorOp declares.
 inline graph::FusionKind fusionKindOf(mlir::Operation *op) {
