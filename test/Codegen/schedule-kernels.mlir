@@ -188,6 +188,32 @@ func.func @scratch(%x: !rows) {
 // -----
 
 !m = tensor<1x8x8xf32>
+!codes = tensor<1x4x8xui8>
+!each = tensor<1x2x8xf32>
+func.func @blocks_shorter_than_a_word(%x: !m, %w: !codes, %s: !each) {
+  // expected-error @+1 {{expects blocks that fit its operands}}
+  %y = exec.matmul %x, %w, %s, %s {accumulator = f32, nibbles} : (!m, !codes, !each, !each) -> !m
+  return
+}
+
+// -----
+
+!m = tensor<1x8x4xf32>
+!panels = tensor<1x1x4x4xf32>
+func.func @groups_of_floats(%x: !m, %w: !panels) {
+  // expected-error @+1 {{has a nest that cannot multiply the groups of rows as words of 32 bits}}
+  %y = exec.kernel %x, %w {schedule = #exec.schedule<vectorBytes = 16, nests = [
+      #exec.tiles<lanes = 4, rows = 2, columns = 4, line = 8, terms = <run = 2>, depth = 2, block = 1>]>} : (!m, !panels) -> !m {
+  ^bb0(%a: !m, %b: !panels):
+    %p = exec.matmul %a, %b {accumulator = f32, panels = #exec.panels<width = 4, group = 2>} : (!m, !panels) -> !m
+    graph.yield %p : !m
+  }
+  return
+}
+
+// -----
+
+!m = tensor<1x8x8xf32>
 !panels = tensor<1x2x8x4xf32>
 func.func @panels(%x: !m, %w: !panels) {
   // expected-error @+1 {{has a nest that has tiles whose vectors would straddle two panels}}

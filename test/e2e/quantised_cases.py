@@ -32,10 +32,10 @@ def integer_layers():
     """Sums that would saturate 16 bits, and weights that need no such care."""
     random, c = np.random.default_rng(0), Cases(21)
 
-    def product(x, w, x_zero=0, w_zero=0):
+    def product(x, w, x_zero=0, w_zero=0, constant=Known):
         zeros = np.array(x_zero, x.dtype), np.array(w_zero, w.dtype)
         y = centred(x, zeros[0]) @ centred(w, zeros[1])
-        operands = x, Known(w), *map(Known, zeros)
+        operands = x, constant(w), *map(constant, zeros)
         c.add("MatMulInteger", *operands, gives=y.astype(np.int32))
 
     def convolution(x, w, x_zero, w_zero=0, stride=1, pad=1, groups=1):
@@ -59,6 +59,11 @@ def integer_layers():
     product(rare, codes(random, I8, 160, 24, ends=True))
     w_zeros = codes(random, U8, 9)
     product(codes(random, U8, 2, 3, 37), codes(random, U8, 37, 9), 200, w_zeros)
+    both = (
+        codes(random, U8, 2, 9, 30, ends=True),
+        codes(random, U8, 2, 30, 21, ends=True),
+    )
+    product(*both, 255, 3, constant=np.array)
 
     def image(channels):
         return codes(random, U8, 1, channels, 6, 7, ends=True)

@@ -96,6 +96,14 @@ static Value padCodes(GraphBuilder &b, Value codes, Value zero, Window &window,
   return padded;
 }
 
+/// `x` with zeros that make `axis` whole words of bytes.
+static Value padToWords(GraphBuilder &b, Value x, int64_t axis) {
+  axis = resolveAxis(axis, rankOf(x));
+  Shape high(rankOf(x), 0);
+  high[axis] = -shapeOf(x)[axis] & (bytesPerWord - 1);
+  return b.pad(x, 0, Shape(high.size(), 0), high);
+}
+
 static Value lowerPool(GraphBuilder &b, Operation *op, Window window) {
   std::optional<Quantized> x = matchInput(op->getOperand(0), false);
   Type element = elementOf(op->getResult(0));
@@ -231,6 +239,7 @@ private:
               std::optional<QuantizedMatrix> &w);
   Value multiply(GraphBuilder &b, Operation *op, QuantizedMatrix &w,
                  std::optional<Quantized> x);
+  Value multiplyActivations(GraphBuilder &b, Quantized x, Quantized w);
   void chooseSign(GraphBuilder &b, Quantized &x, int64_t bound,
                   int64_t channels);
   Value flipSign(Value codes);
@@ -328,19 +337,15 @@ Value Lowering::multiply(GraphBuilder &b, Operation *op, QuantizedMatrix &w,
     if (asWords)
       chooseSign(b, *x, stored.bound, channels);
     left = x->moveCodes(b);
-    if (conv) {
+    if (conv)
       left = padCodes(b, left, zeroOf(b, *x), window, extra);
-    } else {
-      Shape high(rankOf(left), 0);
-      high.back() = extra;
-      left = b.pad(left, 0, Shape(high.size(), 0), high);
-    }
+    else if (asWords)
+      left = padToWords(b, left, -1);
     left = b.cast(left, type);
   }
   auto multiplyBy = [&](Value rows) {
-    Shape high(shape.size(), 0);
-    high[1] = extra;
-    rows = b.pad(rows, 0, Shape(shape.size(), 0), high);
+    if (asWords)
+      rows = padToWords(b, rows, 1);
     rows = b.cast(fold(b, conv ? rows : b.transpose(rows, {1, 0})), type);
     return conv ? b.conv(left, rows, window, conv.getGroups())
                 : b.matmul(left, rows);
@@ -367,6 +372,24 @@ Value Lowering::multiply(GraphBuilder &b, Operation *op, QuantizedMatrix &w,
                  x ? b.mul(scaleOf(b, *x), scale) : scale);
   }
   return b.cast(b.reshape(sums, shapeOf(result)), element);
+}
+
+/// An integer product of two matrices that are both known only at run time.
+Value Lowering::multiplyActivations(GraphBuilder &b, Quantized x, Quantized w) {
+  chooseSign(b, x, -INT8_MIN, 0);
+  w.zero = zeroOf(b, w);
+  if (isUnsigned(elementOf(w.codes))) {
+    w.codes = flipSign(w.codes);
+    w.zero = b.sub(w.zero, signBit);
+  }
+  Value left = x.moveCodes(b);
+  Value right = w.moveCodes(b);
+  auto wide = [&](Value codes) { return b.cast(codes, b.getI32Type()); };
+  Value factor = wide(padToWords(b, left, -1));
+  Value sums = b.matmul(factor, wide(padToWords(b, right, -2)));
+  sums = b.sub(sums, b.mul(w.zero, b.sum(wide(left), -1, true)));
+  return b.sub(sums,
+               b.mul(x.zero, b.sum(b.sub(wide(right), w.zero), -2, true)));
 }
 
 /// Whether `value` is an f16 or bf16 constant that is cast and then moved.
@@ -426,6 +449,12 @@ Value Lowering::lower(GraphBuilder &b, Operation *op,
 
   Value input = op->getOperand(0);
   auto matmul = dyn_cast<MatmulOp>(op);
+  std::optional<Quantized> x = matchInput(input, matmul && rankOf(input) > 1);
+  bool isReal = isFloat(elementOf(input));
+  if (!w && matmul && x && !isReal &&
+      std::min(rankOf(input), rankOf(matmul.getB())) > 1)
+    if (std::optional<Quantized> right = matchInput(matmul.getB(), false))
+      return multiplyActivations(b, *x, *right);
   if (!w) {
     if (isa<ConvTransposeOp>(op) && Quantized::match(input))
       remarkFloat(op, "it has no integer form");
@@ -438,8 +467,6 @@ Value Lowering::lower(GraphBuilder &b, Operation *op,
   }
   if (getConstant(input))
     return {};
-  bool isReal = isFloat(elementOf(input));
-  std::optional<Quantized> x = matchInput(input, matmul && rankOf(input) > 1);
   if (isReal && w->getK() > maxTermsInI32)
     x.reset();
   bool isPerOutput = w->getBlockSize() == w->getK();

@@ -75,7 +75,8 @@ static Value roundToBf16(GraphBuilder &b, Value value) {
 static void narrowOperands(ContractionOp product, bool roundsLeft) {
   GraphBuilder b(product);
   Value weights = narrowSourceOf(product.getRight());
-  if (weights && getConstant(stripViews(weights)))
+  if (weights && (getConstant(stripViews(weights)) ||
+                  product.getAccumulator().isInteger()))
     product.getRightMutable().assign(viewAlike(b, product.getRight(), weights));
 
   Value left = product.getLeft();

@@ -23,6 +23,7 @@ using namespace gcomp::graph;
 
 /// With fewer rows on either side, a copy costs more than it saves.
 constexpr int64_t minSideToPack = 96;
+constexpr int64_t minRowsToPackBytes = 8;
 /// A smaller table is worth its own copy, whose rows lie together.
 constexpr int64_t minTiedBytes = int64_t{256} * 1024;
 /// With fewer columns, steps of k share a vector instead of a word.
@@ -115,29 +116,6 @@ Packer::Packer(ModuleOp module, const CostModel &costs)
   });
 }
 
-/// Rows that lie far apart compete for a few sets of the cache, so a panel that
-/// many tiles read is worth a copy.
-static void packAtRunTime(ContractionOp matmul, const CostModel &costs) {
-  Value right = matmul.getRight();
-  ArrayRef<int64_t> shape = shapeOf(right);
-  int64_t width = costs.panelWidth(elementOf(right), shape[1], shape[2]);
-  if (std::min(shapeOf(matmul)[1], shape[1]) < minSideToPack ||
-      shape[2] % width != 0)
-    return;
-  auto view = right.getDefiningOp<ViewOp>();
-  if ((view && view.getMap().repeats()) ||
-      (shape[2] == width && (!view || view.isReshape())))
-    return;
-  GraphBuilder b(matmul);
-  int64_t count = shape[2] / width;
-  Value panels = createView(
-      b, right,
-      StridedMap::transpose({shape[0], shape[1], count, width}, {0, 2, 1, 3}),
-      {shape[0], count, shape[1], width});
-  matmul.getRightMutable().assign(CopyOp::create(b, panels.getType(), panels));
-  matmul.setPanelsAttr(PanelsAttr::get(b.getContext(), width, 1, 0));
-}
-
 /// The rows of the right operand that share a word. No CPU has a say, so that
 /// all can read one copy.
 static int64_t chooseGroup(ContractionOp matmul) {
@@ -152,6 +130,39 @@ static int64_t chooseGroup(ContractionOp matmul) {
                  matmul.getN() >= minPairedColumns
              ? 2
              : 1;
+}
+
+/// Rows that lie far apart compete for a few sets of the cache, so a panel that
+/// many tiles read is worth a copy. Bytes are multiplied faster in one.
+static void packAtRunTime(ContractionOp matmul, const CostModel &costs) {
+  Value right = matmul.getRight();
+  int64_t k = matmul.getK();
+  int64_t n = matmul.getN();
+  int64_t width = costs.panelWidth(elementOf(right), k, n);
+  int64_t pitch = width;
+  int64_t group = chooseGroup(matmul) == bytesPerWord ? bytesPerWord : 1;
+  auto view = right.getDefiningOp<ViewOp>();
+  if (view && view.getMap().repeats())
+    return;
+  if (group > 1) {
+    if (matmul.getM() < minRowsToPackBytes)
+      return;
+    pitch = static_cast<int64_t>(
+        llvm::alignTo(width, costs.lanes(elementOf(right))));
+  } else if (std::min(matmul.getM(), k) < minSideToPack || n % width != 0 ||
+             (n == width && (!view || view.isReshape()))) {
+    return;
+  }
+  GraphBuilder b(matmul);
+  int64_t batch = matmul.getBatch();
+  int64_t count = llvm::divideCeilSigned(n, width);
+  Value panels =
+      createView(b, b.pad(right, 0, {0, 0, 0}, {0, 0, count * pitch - n}),
+                 StridedMap::transpose({batch, k / group, group, count, pitch},
+                                       {0, 3, 1, 4, 2}),
+                 {batch, count, k, pitch});
+  matmul.getRightMutable().assign(CopyOp::create(b, panels.getType(), panels));
+  matmul.setPanelsAttr(PanelsAttr::get(b.getContext(), width, group, 0));
 }
 
 /// The columns of a panel, which are mostly those of a tile. Where CPUs share
