@@ -24,35 +24,39 @@ def rounding_error(largest, highest_code):
 
 # The largest of 256 normal numbers is about 3, and that of 32 about 2.35.
 @pytest.mark.parametrize(
-    ("precision", "bits", "weight_error", "input_error"),
+    ("precision", "tied", "bits", "weight_error", "input_error"),
     [
-        ("bf16", 16, 2**-9, 2**-9),
-        ("int8", 8, rounding_error(3, 127), rounding_error(3, 127)),
-        ("int4", 5, rounding_error(2.35, 8), rounding_error(2.35, 127)),
+        ("bf16", True, 16, 2**-9, 2**-9),
+        ("int8", False, 8, rounding_error(3, 127), rounding_error(3, 127)),
+        ("int4", False, 5, rounding_error(2.35, 8), rounding_error(2.35, 127)),
+        ("int4", True, 8, rounding_error(3, 127), 0),
     ],
 )
 @pytest.mark.parametrize(
     ("target", "flags"),
     [("native", []), ("native", ["-O0"]), ("aarch64", ["--cpu", "neoverse-v1"])],
 )
-def test_a_tied_layer(precision, bits, weight_error, input_error, target, flags, build):
+def test_a_layer(
+    precision, tied, bits, weight_error, input_error, target, flags, build
+):
     g = Graph()
     table = g.constant(TABLE)
     g.output(g.matmul(g.input("x", f"f32[5,{DEPTH}]"), g.transpose(table)))
-    g.output(g.gather(table, g.input("rows", "i64[3]")))
+    other = table if tied else g.constant(TABLE[:10])
+    g.output(g.gather(other, g.input("rows", "i64[3]")))
     model = build(g, "--precision", precision, *flags, target=target)
 
     # Each row has a scale of its own.
     x = np.random.default_rng(1).standard_normal((5, DEPTH), np.float32)
     x *= np.array([[1], [1e-6], [1e6], [0], [1]], np.float32)
     x[4, 7] = np.nan
-    y, rows = model(x, [0, WIDTH - 1, 9])
+    y, rows = model(x, [0, 4, 9])
     for actual, expected in zip(y[:3], x[:3].astype("f8") @ TABLE.T, strict=True):
         limit = 1.2 * np.hypot(weight_error, input_error)
         assert weight_error / 2 < distance(actual, expected) < limit
     assert not y[3].any()
     assert np.isnan(y[4]).all()
-    assert distance(rows, TABLE[[0, -1, 9]]) < 1.2 * weight_error
+    assert distance(rows, TABLE[[0, 4, 9]]) <= 1.2 * weight_error * tied
     if "-O0" not in flags:
         assert model.object.stat().st_size < 1.25 * TABLE.size * bits / 8
 

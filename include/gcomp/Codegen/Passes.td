@@ -16,8 +16,8 @@ def ReducePrecision : CodegenPass<"reduce-precision"> {
     With `bf16`, the weights of a `matmul` or `conv` become a cast of bf16. With
     `int8` and `int4`, those of a `matmul` become codes times a scale for each
     output or each block of 32, and its input is rounded to 8 bits likewise. A
-    table that holds the same weights follows them. A remark gives the reason for
-    weights that stay.
+    table that holds the same weights follows them; those then have at least 8
+    bits, and their input stays. A remark gives the reason for weights that stay.
   }];
   let options = [Option<"precision", "precision", "std::string", [{"bf16"}],
                         "bf16, int8 or int4">];
@@ -89,8 +89,8 @@ def NarrowProducts : CodegenPass<"narrow-products"> {
   let summary = "Lets kernels read narrow operands as they are";
   let description = [{
     Expects `form-views` to have run. An `exec.matmul` takes the constant bytes
-    or 16-bit floats that its right operand was cast from, and beside integer
-    weights the bytes of its left one. The windows of a pool or of a depthwise
+    or 16-bit floats that its right operand was cast from, and in an integer
+    product the bytes of both operands. The windows of a pool or of a depthwise
     convolution are taken of bytes too.
   }];
   let options = [

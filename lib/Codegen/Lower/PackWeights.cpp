@@ -23,6 +23,7 @@ using namespace gcomp::graph;
 
 /// With fewer rows on either side, a copy costs more than it saves.
 constexpr int64_t minSideToPack = 96;
+/// For bytes, so few rows already make up for it.
 constexpr int64_t minRowsToPackBytes = 8;
 /// A smaller table is worth its own copy, whose rows lie together.
 constexpr int64_t minTiedBytes = int64_t{256} * 1024;

@@ -10,6 +10,7 @@
 #include "gcomp/Support/Remarks.h"
 
 #include "llvm/ADT/MapVector.h"
+#include "llvm/ADT/SmallVectorExtras.h"
 
 #include <cmath>
 
@@ -123,8 +124,10 @@ public:
   void reduceAll(ArrayRef<Operation *> products);
 
 private:
-  std::optional<Reduced> reduce(Operation *product, const HostTensor &matrix);
-  void reduceTiedTables(const HostTensor &matrix, const Reduced &reduced);
+  std::optional<Reduced> reduce(Operation *product, const HostTensor &matrix,
+                                bool isTied);
+  /// The gathers from a table with the rows of `matrix`.
+  SmallVector<GatherOp> findTied(const HostTensor &matrix);
 
   StringRef precision;
   HeldWeights weights;
@@ -141,7 +144,7 @@ Reducer::Reducer(ModuleOp module, StringRef precision)
 }
 
 std::optional<Reduced> Reducer::reduce(Operation *product,
-                                       const HostTensor &matrix) {
+                                       const HostTensor &matrix, bool isTied) {
   auto keep = [&](const char *reason) {
     remarkMissed(product->getLoc(), "reduce-precision",
                  "'{0}' keeps its precision: {1}",
@@ -164,27 +167,19 @@ std::optional<Reduced> Reducer::reduce(Operation *product,
   }
   if (isa<ConvOp>(product))
     return keep("an image has no rows to scale; quantise the model instead");
-  bool inNibbles = precision == "int4" && matrix.getShape()[1] % int4Block == 0;
+  bool inNibbles =
+      precision == "int4" && !isTied && matrix.getShape()[1] % int4Block == 0;
   std::optional<Reduced> reduced = quantize(matrix, inNibbles);
   return reduced ? reduced : keep("some of its weights are not finite");
 }
 
-/// A table that stayed wide would be stored beside its narrow copy.
-void Reducer::reduceTiedTables(const HostTensor &matrix,
-                               const Reduced &reduced) {
-  for (GatherOp op : lookups) {
-    Value table = op.getData();
-    if (shapeOf(table) != matrix.getShape())
-      continue;
-    std::optional<HostTensor> data = readWeights(table);
-    if (!data || data->getBytes() != matrix.getBytes())
-      continue;
-    GraphBuilder b(op);
-    b.setListener(&weights);
-    op.getDataMutable().assign(
-        b.cast(reduced.build(b, shapeOf(table)), elementOf(table)));
-    weights.eraseIfUnused(table);
-  }
+SmallVector<GatherOp> Reducer::findTied(const HostTensor &matrix) {
+  return llvm::filter_to_vector(lookups, [&](GatherOp op) {
+    if (shapeOf(op.getData()) != matrix.getShape())
+      return false;
+    std::optional<HostTensor> table = readWeights(op.getData());
+    return table && table->getBytes() == matrix.getBytes();
+  });
 }
 
 void Reducer::reduceAll(ArrayRef<Operation *> products) {
@@ -199,10 +194,21 @@ void Reducer::reduceAll(ArrayRef<Operation *> products) {
     std::swap(shape[0], shape[1]);
   }
   matrix = matrix->reshape({shape[0], matrix->size() / shape[0]});
-  std::optional<Reduced> reduced = reduce(products.front(), *matrix);
+  // A tied matrix gives logits, of which small differences count, from an input
+  // with outliers. It keeps 8 bits, and that input is not rounded.
+  SmallVector<GatherOp> tied = findTied(*matrix);
+  std::optional<Reduced> reduced =
+      reduce(products.front(), *matrix, !tied.empty());
   if (!reduced)
     return;
-  reduceTiedTables(*matrix, *reduced);
+  for (GatherOp op : tied) {
+    GraphBuilder b(op);
+    b.setListener(&weights);
+    Value table = op.getData();
+    op.getDataMutable().assign(
+        b.cast(reduced->build(b, shapeOf(table)), elementOf(table)));
+    weights.eraseIfUnused(table);
+  }
 
   GraphBuilder shared(wide.getLoc(), wide.getContext());
   shared.setListener(&weights);
@@ -214,7 +220,7 @@ void Reducer::reduceAll(ArrayRef<Operation *> products) {
     GraphBuilder b(op);
     Value result = op->getResult(0);
     result.replaceAllUsesWith(computeWide(b, op->getOperand(0), [&](Value x) {
-      if (reduced->scales)
+      if (reduced->scales && tied.empty())
         x = roundToBytes(b, x, reduced->values.getShape().back());
       return b.apply(op->getName().stripDialect(), {x, narrow}, op->getAttrs());
     }));
