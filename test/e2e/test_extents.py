@@ -75,6 +75,21 @@ def test_few_queries_read_the_keys_where_they_lie(build, target, width, keys):
     check(model, calls, attend)
 
 
+def test_a_branch_that_gives_a_size_stops_at_it(build):
+    g = Graph()
+    x, flag = g.input("x", "f32[n{1..99},8]"), g.input("flag", "bool[]")
+    sides = [g.body(), g.body()]
+    for side, count in zip(sides, [g.size(size="n"), g.size(size=1)], strict=True):
+        padded = side.pad(x, 0.0, low=[0, 0], high=["99-n", 0])
+        side.output(side.exp(padded), count)
+    y, count = g.if_(flag, then=sides[0], else_=sides[1], outputs=2)
+    g.define_size(g.max(count, 0), size="kept{1..99}", outputs=[])
+    model = build(g.output(g.slice(y, starts=[0, 0], shape=["kept", 8])), "--remarks")
+    assert skips_all_dead_work(model)
+    calls = [[normal(n, 8), np.array(flag, bool)] for n in [3, 99] for flag in [0, 1]]
+    check(model, calls, lambda x, flag: [np.exp(x if flag else x[:1])])
+
+
 def bottlenecks(x):
     x = x.conv(48).conv(None, 3, 1, 1, 1).conv(12).conv(56)
     return x.max_pool().conv(None, 5, 2, 2, 2)

@@ -99,7 +99,9 @@ void TileEmitter::prefetchNextPanel(const Tile &tile, int64_t turns,
     // There are as many fetches as two tiles need; those of more overlap.
     int64_t steps = turns * nest.getDepth();
     int64_t fetches = divideCeilSigned(rowBytes * steps, 2 * bufferAlignment);
-    Value part = b.divideUp(b.i64(rowBytes), liveBlock);
+    // A lone tile only waits for memory, which serves one stream best.
+    Value part =
+        b.select(b.gt(liveBlock, 1), b.divideUp(b.i64(rowBytes), liveBlock), 0);
     Value first = b.add(b.mul(b.valueOf(turn * k + depth), part), k * rowBytes);
     Value apart = b.div(b.mul(part, steps), fetches, true);
     for (int64_t i = 0; i < fetches; ++i)

@@ -34,6 +34,15 @@ void TurnedPanel::turn(const Tile &tile, const Index &depths,
   Values square;
   for (int64_t lane = 0; lane < lanes; ++lane)
     square.push_back(b.splat(read(depths, columns.atLane(lane)), lanes));
+  // The hardware does not follow so many short streams into the next panel.
+  auto view = matmul.getRight().getDefiningOp<ViewOp>();
+  if (view && isa<BlockArgument>(view.getSource()))
+    for (int64_t lane = 0; lane < lanes; ++lane)
+      b.prefetch(b.advance(
+          kernel.reader.addressOf(view, locate(tile, depths.atLane(0)) +
+                                            columns.atLane(lane)),
+          b.registerType(elementOf(view)),
+          b.i64(nest.getColumns() * view.getMap().innerStride())));
   square = transposeSquare(b, square);
   for (int64_t lane = 0; lane < lanes; ++lane)
     b.storeAt(square[lane], buffer, slot(depths.atLane(lane)) + columns);

@@ -18,6 +18,9 @@ using namespace gcomp::graph;
 /// A panel this deep stays in the first-level cache.
 constexpr int64_t maxTurnedSteps = 256;
 
+/// So many rows are a tile or two, as are the queries of heads that share keys.
+constexpr int64_t maxFewRows = 12;
+
 /// Ends the sums of `product` where masks make both of its operands zero.
 static void stopAtMask(ContractionOp product) {
   // A tile takes the rows of a group in one step.
@@ -49,7 +52,8 @@ static bool mayHaveFewRows(ContractionOp product, const Extents &needed) {
     for (const Extent &extent : other.list())
       own.keepSizes(
           [&](Value size) { return size != extent.count.terms.front().size; });
-  return !own.isWhole() && product->getNumOperands() == 2 &&
+  bool areFew = product.getM() <= maxFewRows && !axes[2].isWhole();
+  return (areFew || !own.isWhole()) && product->getNumOperands() == 2 &&
          isFloat(elementOf(product.getRight()));
 }
 

@@ -139,6 +139,13 @@ void Extents::keepSizes(function_ref<bool(Value)> isKnown) {
   });
 }
 
+void Extents::replaceSize(Value size, Value equal) {
+  for (Extent &extent : extents)
+    for (Count::Term &term : extent.count.terms)
+      if (term.size == size)
+        term.size = equal;
+}
+
 SmallVector<Extents, 4> Extents::perAxis(ArrayRef<int64_t> shape) const {
   SmallVector<Extents, 4> axes(shape.size());
   for (auto [axis, size, unit] : llvm::zip(axes, shape, rowMajorStrides(shape)))

@@ -59,6 +59,9 @@ public:
   /// Gives up the extents that depend on a size which `isKnown` refuses.
   void keepSizes(llvm::function_ref<bool(mlir::Value)> isKnown);
 
+  /// Names a size by another value that is equal to it.
+  void replaceSize(mlir::Value size, mlir::Value equal);
+
   /// The indices along each axis of a tensor of `shape`, and the reverse.
   llvm::SmallVector<Extents, 4> perAxis(llvm::ArrayRef<int64_t> shape) const;
   static Extents ofAxes(llvm::ArrayRef<int64_t> shape,

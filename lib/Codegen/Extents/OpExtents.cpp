@@ -291,8 +291,15 @@ Extents NeededParts::forUse(OpOperand &operand) const {
   if (isa<TensorOp>(op))
     return neededOf(operand, lookup(op->getResult(0)));
   Operation *parent = op->getParentOp();
-  if (isa<YieldOp>(op) && isa<IfOp, KernelOp>(parent))
-    return lookup(parent->getResult(operand.getOperandNumber()));
+  if (isa<YieldOp>(op) && isa<IfOp, KernelOp>(parent)) {
+    Extents needed = lookup(parent->getResult(operand.getOperandNumber()));
+    // A branch may give the size as well.
+    if (isa<IfOp>(parent))
+      for (auto [result, given] :
+           llvm::zip(parent->getResults(), op->getOperands()))
+        needed.replaceSize(result, stripReshapes(given));
+    return needed;
+  }
   if (isa<KernelOp>(op))
     return lookup(op->getRegion(0).getArgument(operand.getOperandNumber()));
   return {};

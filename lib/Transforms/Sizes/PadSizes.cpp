@@ -293,7 +293,7 @@ SmallVector<Value> ModulePadder::leave(Padding &b, func::FuncOp entry,
     if (Value state = findState(entry, i)) {
       for (auto [size, capacity] : llvm::zip(own, shapeOf(state)))
         b.requireAtMost(size, capacity);
-      data = b.fit(data, shapeOf(state));
+      data = b.maskAll({b.fit(data, shapeOf(state)), own}, nullptr);
     } else if (isVarying(own)) {
       data = exec::CompactOp::create(b, data, b.valuesOf(own));
     }

@@ -3,6 +3,7 @@
 #include "Rules.h"
 
 #include "gcomp/Dialect/Exec/SizeOps.h"
+#include "gcomp/Dialect/Graph/ElementwiseOps.h"
 
 using namespace mlir;
 using namespace gcomp::exec;
@@ -37,9 +38,26 @@ static Value simplifyMask(GraphBuilder &b, MaskOp op) {
   return nullptr;
 }
 
+/// `op` with `n` for each count `max(n, 0)`, as it clamps them anyway. A size
+/// is then the very value that a branch gives.
+static Value unclampCounts(GraphBuilder &b, Operation *op, ValueRange counts) {
+  Operation *rebuilt = nullptr;
+  unsigned first = isa<MaskOp>(op) ? 1 : op->getNumOperands() - counts.size();
+  for (auto [i, count] : llvm::enumerate(counts)) {
+    auto clamp = count.getDefiningOp<MaxOp>();
+    if (!clamp || getSplatValue(clamp->getOperand(1)) != 0.0)
+      continue;
+    rebuilt = rebuilt ? rebuilt : b.clone(*op);
+    rebuilt->setOperand(first + i, clamp->getOperand(0));
+  }
+  return rebuilt ? rebuilt->getResult(0) : Value();
+}
+
 Value simplifySizeOp(GraphBuilder &b, Operation *op) {
-  if (auto mask = dyn_cast<MaskOp>(op))
-    return simplifyMask(b, mask);
+  if (auto mask = dyn_cast<MaskOp>(op)) {
+    Value value = simplifyMask(b, mask);
+    return value ? value : unclampCounts(b, op, op->getOperands().slice(1, 1));
+  }
   std::optional<BlockCopy> copy = BlockCopy::of(op);
   if (!copy)
     return nullptr;
@@ -51,7 +69,7 @@ Value simplifySizeOp(GraphBuilder &b, Operation *op) {
   if (isa<SpreadOp>(op) && compact &&
       llvm::equal(compact.getCounts(), copy->counts))
     return compact.getX();
-  return nullptr;
+  return unclampCounts(b, op, copy->counts);
 }
 
 } // namespace gcomp
