@@ -198,6 +198,26 @@ def test_compact_weights_have_no_padding(build, target):
     assert weight_bytes(model.object) == 96 * sum(WIDTHS) * 4
 
 
+def test_a_small_object_has_less_code_and_no_winograd(tmp_path):
+    w = np.random.default_rng(3).standard_normal((32, 32, 3, 3), np.float32)
+    g = Graph()
+    y = g.conv(g.input("x", "f32[1,32,30,30]"), g.constant(w))
+    g.output(g.max_pool(g.tanh(y), window=[3, 3]))
+
+    def measure(level):
+        model = compile_object(tmp_path, g, level, target="x86-64-v3")
+        sizes = re.findall(r"(\w+) t model\.", execute(NM, "-S", model).stdout)
+        return sum(int(size, 16) for size in sizes), weight_bytes(model)
+
+    (code, weights), (usual_code, usual_weights) = measure("-Os"), measure("-O2")
+    assert weights == w.nbytes < usual_weights and 2 * code < usual_code
+
+
+def test_profiles_are_of_one_cpu():
+    result = gcomp("bench", *MLP, "--cpu", "portable", "--profile", status=2)
+    assert "just one" in result.stderr
+
+
 def test_each_variant_names_its_own_failures(tmp_path):
     g = Graph()
     x = g.input("x", "i32[2]")

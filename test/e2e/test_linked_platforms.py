@@ -102,19 +102,15 @@ def test_headers_under_apples_clang(tmp_path, compile_for, language):
 
 
 @pytest.mark.parametrize(
-    ("triple", "probe"),
-    [
-        ("aarch64-pc-windows-msvc", "__chkstk"),
-        ("aarch64-w64-windows-gnu", "__chkstk"),
-        ("x86_64-pc-windows-msvc", "__chkstk"),
-    ],
+    "triple",
+    ["aarch64-pc-windows-msvc", "aarch64-w64-windows-gnu", "x86_64-pc-windows-msvc"],
 )
-def test_windows(tmp_path, compile_for, triple, probe):
+def test_windows(tmp_path, compile_for, triple):
     model = compile_for(triple, output="model.obj")
     assert symbols(model, "T") == PUBLIC
-    assert symbols(model, "U") - {"_fltused"} == {probe}
+    assert symbols(model, "U") - {"_fltused"} == {"__chkstk"}
 
-    (tmp_path / "crt.c").write_text(f"int _fltused; void {probe}(void) {{}}")
+    (tmp_path / "crt.c").write_text("int _fltused; void __chkstk(void) {}")
     execute("clang-22", f"--target={triple}", "-c", "crt.c", "-ocrt.obj", cwd=tmp_path)
     library = tmp_path / "model.dll"
     flags = ["/dll", "/noentry", "/nodefaultlib", "/wx", "/export:model_run"]
