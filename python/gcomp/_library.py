@@ -16,6 +16,8 @@ from ._installation import find_pool_library
 
 # The newest `model_info` that this package understands.
 INFO_VERSION = 2
+# As on the command line: few enough to catch a typing slip.
+MAX_THREADS = 1024
 
 
 class RunError(RuntimeError):
@@ -67,8 +69,8 @@ class Library:
     """Unloads the model, and ends its threads, when the last reference goes."""
 
     def __init__(self, path: Path, prefix: str, threads: int) -> None:
-        if not 1 <= threads <= 1024:
-            raise ValueError(f"threads: expected 1 to 1024, found {threads}")
+        if not 1 <= threads <= MAX_THREADS:
+            raise ValueError(f"threads: expected 1 to {MAX_THREADS}, found {threads}")
         library = open_afresh(path)
         close = declare(ctypes.CDLL(None), "dlclose", c_int32, c_void_p)
         release_with(self, close, library._handle)
