@@ -206,7 +206,7 @@ def generate(seed, varying=False):
                     World(f"{seed}.{attempt}", varying),
                     seed % LARGE_EVERY == 9,
                     seed % GRADIENTS_EVERY == 2,
-                    seed % QUANTISED_EVERY == 1 and not varying,
+                    seed % QUANTISED_EVERY == 1,
                 )
             expected = case.expect()
         except Undecided:
