@@ -1,5 +1,5 @@
-# Embeds sentences with MiniLM. Needs: pip install huggingface_hub, and for
-# `make check` numpy and onnxruntime.
+# Embeds sentences of any length with one MiniLM object. Needs: pip install
+# huggingface_hub, and for `make check` numpy and onnxruntime.
 GCOMP ?= gcomp
 PYTHON ?= python3
 CFLAGS = -O2 -Wall -I.
@@ -9,7 +9,7 @@ SENTENCES = "A cat sleeps on the sofa." "The kitten is napping on a couch." \
 
 embed: embed.o minilm.o | vocab.txt
 embed.o: minilm.h
-minilm.o: GCOMPFLAGS += --dim batch_size=1 --dim sequence_length=128
+minilm.o: GCOMPFLAGS += --dim batch_size=1 --dim sequence_length=1..512
 
 minilm.onnx:
 	$(PYTHON) download.py onnx/model.onnx $@

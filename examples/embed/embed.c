@@ -2,7 +2,7 @@
  *
  *   embed [--save FILE] SENTENCE...
  *
- * --save writes each sentence's input and output tensors, for check.py. */
+ * --save writes each sentence's length, tokens and output, for check.py. */
 
 #include "minilm.h"
 
@@ -12,7 +12,7 @@
 #include <string.h>
 
 enum {
-  TOKENS = MINILM_INPUT_IDS_COUNT,
+  MAX_TOKENS = MINILM_INPUT_IDS_COUNT,
   WIDTH = MINILM_LAST_HIDDEN_STATE_DIM2,
   PIECES = 30522,
   LONGEST_WORD = 100
@@ -20,10 +20,9 @@ enum {
 
 static char vocabulary[PIECES][32];
 static char workspace[MINILM_WORKSPACE_SIZE(1)];
-static struct {
-  int64_t ids[TOKENS], mask[TOKENS], types[TOKENS];
-  float hidden[TOKENS][WIDTH];
-} tensors;
+/* A call uses as much of each as its sentence is long. */
+static int64_t ids[MAX_TOKENS], mask[MAX_TOKENS], types[MAX_TOKENS];
+static float hidden[MAX_TOKENS][WIDTH];
 
 static int read_vocabulary(const char *path) {
   FILE *file = fopen(path, "r");
@@ -47,9 +46,9 @@ static int find_piece(const char *piece) {
  * ids so far, and gives their new count. The last place is left for [SEP]. */
 static int append_word(const char *word, int length, int count) {
   int next = count;
-  for (int start = 0, end = length; start < length && next < TOKENS - 1;) {
+  for (int start = 0, end = length; start < length && next < MAX_TOKENS - 1;) {
     if (end == start || length > LONGEST_WORD) {
-      tensors.ids[count] = find_piece("[UNK]");
+      ids[count] = find_piece("[UNK]");
       return count + 1;
     }
     char piece[LONGEST_WORD + 3];
@@ -60,21 +59,22 @@ static int append_word(const char *word, int length, int count) {
       --end;
       continue;
     }
-    tensors.ids[next++] = id;
+    ids[next++] = id;
     start = end;
     end = length;
   }
   return next;
 }
 
-/* BERT's rules for ASCII text; accents would have to be stripped as well. */
-static void tokenize(char *text) {
+/* BERT's rules for ASCII text; accents would have to be stripped as well.
+ * Gives the number of tokens. */
+static int tokenize(char *text) {
   unsigned char *letters = (unsigned char *)text;
   for (int i = 0; letters[i]; ++i)
     letters[i] = (unsigned char)tolower(letters[i]);
 
   int count = 0;
-  tensors.ids[count++] = find_piece("[CLS]");
+  ids[count++] = find_piece("[CLS]");
   for (int start = 0, end; letters[start]; start = end) {
     end = start + 1;
     if (isspace(letters[start]))
@@ -84,20 +84,18 @@ static void tokenize(char *text) {
       ++end;
     count = append_word(text + start, end - start, count);
   }
-  tensors.ids[count++] = find_piece("[SEP]");
-  for (int i = 0; i < TOKENS; ++i) {
-    tensors.mask[i] = i < count;
-    if (i >= count)
-      tensors.ids[i] = 0;
-  }
+  ids[count++] = find_piece("[SEP]");
+  for (int i = 0; i < count; ++i)
+    mask[i] = 1;
+  return count;
 }
 
-/* The sum over the real tokens. */
-static void pool(float *embedding) {
+/* The sum over the tokens. */
+static void pool(float *embedding, int64_t count) {
   memset(embedding, 0, WIDTH * sizeof *embedding);
-  for (int token = 0; token < TOKENS && tensors.mask[token]; ++token)
+  for (int token = 0; token < count; ++token)
     for (int i = 0; i < WIDTH; ++i)
-      embedding[i] += tensors.hidden[token][i];
+      embedding[i] += hidden[token][i];
 }
 
 static float dot(const float *a, const float *b) {
@@ -105,6 +103,12 @@ static float dot(const float *a, const float *b) {
   for (int i = 0; i < WIDTH; ++i)
     sum += a[i] * b[i];
   return sum;
+}
+
+static int save(int64_t count, FILE *file) {
+  return fwrite(&count, sizeof count, 1, file) &&
+         fwrite(ids, count * sizeof *ids, 1, file) &&
+         fwrite(hidden, count * sizeof *hidden, 1, file);
 }
 
 int main(int argc, char **argv) {
@@ -122,20 +126,20 @@ int main(int argc, char **argv) {
   float query[WIDTH];
   float other[WIDTH];
   for (int i = first; i < argc; ++i) {
-    tokenize(argv[i]);
-    int32_t status = minilm_run(tensors.ids, tensors.mask, tensors.types,
-                                tensors.hidden[0], workspace, NULL);
+    minilm_sizes sizes = {.sequence_length = tokenize(argv[i])};
+    int32_t status =
+        minilm_run(ids, mask, types, hidden[0], &sizes, workspace, NULL);
     if (status != GCOMP_OK) {
       fprintf(stderr, "embed: %s\n", minilm_error(status));
       return 1;
     }
     if (i == first)
-      pool(query);
-    pool(other);
+      pool(query, sizes.sequence_length);
+    pool(other, sizes.sequence_length);
     printf("%6.3f  %s\n",
            dot(query, other) / sqrtf(dot(query, query) * dot(other, other)),
            argv[i]);
-    if (saved && fwrite(&tensors, sizeof tensors, 1, saved) != 1) {
+    if (saved && !save(sizes.sequence_length, saved)) {
       perror(argv[2]);
       return 1;
     }
