@@ -4,7 +4,7 @@ import hashlib
 import inspect
 import os
 import shutil
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
@@ -16,11 +16,15 @@ CACHE = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache")) / "gcomp/
 
 @dataclass(frozen=True)
 class Case:
-    """A model whose input shapes are all fixed, as every runtime gets it."""
+    """A model and its inputs, as every runtime gets them."""
 
     model: Path
     inputs: Tensors
     flags: list[str]
+    # The value of each dimension that the flags give a range.
+    sizes: dict[str, int] = field(default_factory=dict)
+    # The position of the output that is checked, where there are sizes.
+    output: int = 0
 
 
 def fix_shapes(path: Path, inputs: Tensors) -> None:

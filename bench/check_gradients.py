@@ -4,6 +4,7 @@ Needs torch, torchvision and onnx. Weights and inputs are seeded.
 """
 
 import argparse
+import ctypes
 import subprocess
 import sys
 import tempfile
@@ -54,6 +55,40 @@ def encoder() -> Any:
     layer = nn.TransformerEncoderLayer(128, 4, 512, 0, "gelu", batch_first=True)
     layers = nn.TransformerEncoder(layer, 2, enable_nested_tensor=False)
     return nn.Sequential(layers, nn.Linear(128, 3))
+
+
+FORCES, ATOMS, SPECIES = "forces", range(2, 201), 4
+
+
+class Potential(nn.Module):  # type: ignore[misc]
+    """After SchNet: atoms exchange messages, which are filtered by their distance."""
+
+    CUTOFF, WIDTH, BASIS = 5.0, 32, 16
+
+    def __init__(self) -> None:
+        super().__init__()
+        width = self.WIDTH
+        self.embed = nn.Embedding(SPECIES, width)
+        self.filters = nn.ModuleList(
+            mlp([self.BASIS, width, width], nn.SiLU) for _ in "12"
+        )
+        self.updates = nn.ModuleList(mlp([width, width, width], nn.SiLU) for _ in "12")
+        self.energy = mlp([width, width, 1], nn.SiLU)
+
+    def forward(self, x: Any, species: Any) -> Any:
+        index = torch.arange(x.shape[0])
+        others = index[:, None] != index
+        squares = (x[:, None] - x).square().sum(-1)
+        r = torch.where(others, squares, 1.0).sqrt()
+        fade = (torch.cos(r * torch.pi / self.CUTOFF) + 1) * (
+            others & (r < self.CUTOFF)
+        )
+        centres = torch.linspace(0, self.CUTOFF, self.BASIS)
+        basis = torch.exp(-4 * (r[..., None] - centres).square())
+        h = self.embed(species)
+        for weigh, update in zip(self.filters, self.updates, strict=True):
+            h = h + update((weigh(basis) * fade[..., None] * h).sum(1) / 8)
+        return self.energy(h).sum()
 
 
 CASES = {
@@ -122,6 +157,12 @@ def differentiate_both(
     return found, expected, sum(flips)
 
 
+def report(name: str, error: float, note: str = "") -> bool:
+    passed = bool(error <= TOLERANCE)
+    print(f"{name:16} {error:.1e} {'ok' if passed else 'FAILED'}{note}")
+    return passed
+
+
 def check(name: str, gcomp: str, folder: Path) -> bool:
     case = CASES[name]
     torch.manual_seed(0)
@@ -135,15 +176,44 @@ def check(name: str, gcomp: str, folder: Path) -> bool:
         model, x, path, gcomp, folder, case.jacobian
     )
     error = np.abs(found - expected).max() / np.abs(expected).max()
-    passed = bool(found.shape == expected.shape and error <= TOLERANCE)
     note = f" ({flips} ReLU input(s) within rounding of 0)" if flips else ""
-    print(f"{name:16} {error:.1e} {'ok' if passed else 'FAILED'}{note}")
-    return passed
+    return report(name, error if found.shape == expected.shape else np.inf, note)
+
+
+def check_forces(gcomp: str, folder: Path) -> bool:
+    """One object gives the forces on every number of atoms in its range."""
+    torch.manual_seed(0)
+    model, path = Potential().eval(), folder / "model.onnx"
+    torch.onnx.export(
+        model,
+        (torch.randn(5, 3), torch.zeros(5, dtype=torch.int64)),
+        path,
+        input_names=["x", "species"],
+        output_names=["y"],
+        dynamic_axes={"x": {0: "atoms"}, "species": {0: "atoms"}},
+        dynamo=False,
+    )
+    flags = ["--dim", f"atoms={ATOMS[0]}..{ATOMS[-1]}", "--grad", "y=x"]
+    subprocess.run([gcomp, path, *flags, "-o", folder / "model.so"], check=True)
+    library = ctypes.CDLL(str((folder / "model.so").resolve()))
+    library.model_workspace_size.restype = ctypes.c_size_t
+    workspace = torch.full([library.model_workspace_size(1)], 255, dtype=torch.uint8)
+
+    errors = []
+    for atoms in [ATOMS[-1], *ATOMS]:
+        x = (torch.rand(atoms, 3) * 1.5 * atoms ** (1 / 3)).requires_grad_()
+        species, found = torch.randint(SPECIES, [atoms]), torch.zeros(atoms, 3)
+        buffers = [x, species, torch.zeros(1), found, torch.tensor([atoms]), workspace]
+        if library.model_run(*(ctypes.c_void_p(b.data_ptr()) for b in buffers), None):
+            sys.exit(f"the potential failed on {atoms} atoms")
+        (expected,) = torch.autograd.grad(model(x, species), x)
+        errors.append((found - expected).abs().max() / expected.abs().max())
+    return report(FORCES, float(np.max(errors)))
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("cases", nargs="*", help=f"default: {' '.join(CASES)}")
+    parser.add_argument("cases", nargs="*", help=f"default: {' '.join(CASES)} {FORCES}")
     parser.add_argument("--gcomp", default="gcomp", help="the compiler to check")
     parser.add_argument("--keep", type=Path, help="a folder for the exported models")
     options = parser.parse_args()
@@ -152,10 +222,13 @@ def main() -> int:
 
     passed = True
     with tempfile.TemporaryDirectory() as scratch:
-        for name in options.cases or CASES:
+        for name in options.cases or [*CASES, FORCES]:
             folder = (options.keep or Path(scratch)) / name
             folder.mkdir(parents=True, exist_ok=True)
-            passed &= check(name, options.gcomp, folder)
+            if name == FORCES:
+                passed &= check_forces(options.gcomp, folder)
+            else:
+                passed &= check(name, options.gcomp, folder)
     return 0 if passed else 1
 
 

@@ -9,18 +9,29 @@ import ops
 import portable
 import precision
 import quality
+import ranges
 import report
 import suites
 from op_families import FAMILIES
 from suites import PEERS, REFERENCE
 from workloads import WORKLOADS
 
-SUITES = ["speed", "threads", "avx2", "gradient", "quantised", "precision", "portable"]
+SUITES = [
+    "speed",
+    "sizes",
+    "threads",
+    "avx2",
+    "gradient",
+    "quantised",
+    "precision",
+    "portable",
+]
 
 
 def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="./dev bench", description=__doc__)
-    parser.add_argument("names", nargs="*", help=f"default: {' '.join(WORKLOADS)}")
+    known = [*WORKLOADS, *ranges.ROWS]
+    parser.add_argument("names", nargs="*", help=f"default: {' '.join(known)}")
     parser.add_argument("--suite", action="append", choices=SUITES, help="default: all")
     parser.add_argument(
         "--quick", action="store_true", help=f"compare with {REFERENCE} alone"
@@ -41,7 +52,7 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--rounds", type=int, help="default: 15, or 5 with --ops")
     parser.add_argument("--chart", type=Path, help="draw the speed suite to this file")
     arguments = parser.parse_args()
-    if unknown := set(arguments.names) - set(WORKLOADS):
+    if unknown := set(arguments.names) - set(known):
         parser.error(f"no such model: {' '.join(sorted(unknown))}")
     for_models = (
         arguments.names or arguments.suite or arguments.chart or arguments.against
@@ -72,7 +83,8 @@ def main() -> None:
     if arguments.ops is not None:
         compare_ops(arguments.ops or list(FAMILIES), arguments.rounds)
         return
-    names, rounds = arguments.names or list(WORKLOADS), arguments.rounds
+    chosen, rounds = arguments.names or [*WORKLOADS, *ranges.ROWS], arguments.rounds
+    names = [name for name in chosen if name in WORKLOADS]
     if arguments.against:
         ratios = {
             WORKLOADS[name].title: suites.against(name, rounds, arguments.against)
@@ -83,6 +95,11 @@ def main() -> None:
     wanted = arguments.suite or SUITES
     peers = [REFERENCE] if arguments.quick else list(PEERS)
 
+    for name in chosen if "sizes" in wanted else []:
+        if name in ranges.ROWS:
+            show(f"Sizes at run time: {name}", ranges.compare(name, rounds))
+    if not names:
+        return
     if "speed" in wanted:
         rows = [suites.one_thread(name, rounds, peers) for name in names]
         show("One thread", report.speed_table(rows, peers))

@@ -4,6 +4,7 @@ import copy
 import ctypes
 import functools
 import json
+import math
 import os
 import subprocess
 import sys
@@ -109,12 +110,30 @@ class Gcomp(Runner):
         self.pool = ctypes.c_void_p(library.bench_create_pool(threads))
         weakref.finalize(self, library.bench_destroy_pool, self.pool)
         self.workspace = np.zeros(library.model_workspace_size(threads), np.uint8)
+        self.entry = json.loads(library.model_info())["entries"][0]
+        self.bind(case)
 
-        buffers = json.loads(library.model_info())["entries"][0]["buffers"]
-        self.arrays = [
-            aligned(case.inputs.get(b["name"], np.zeros(b["shape"], dtype_of(b))))
-            for b in buffers
-        ]
+    def bind(self, case: Case) -> None:
+        """Takes the inputs and the sizes of the calls that follow."""
+        self.checked = case.output
+        fields, buffers = self.entry.get("sizes", []), self.entry["buffers"]
+        sizes = {f["name"]: case.sizes.get(f["name"], f["max"]) for f in fields}
+
+        def create(buffer: dict[str, Any]) -> NDArray[Any]:
+            if buffer["role"] == "sizes":
+                return np.array(list(sizes.values()), np.int64)
+            given = case.inputs.get(buffer["name"])
+            if given is not None and buffer["role"] == "input":
+                return given
+            array = np.zeros(
+                [sizes.get(n, n) for n in buffer["shape"]], dtype_of(buffer)
+            )
+            if given is not None:
+                # A state is laid out at its capacity.
+                array[tuple(map(slice, given.shape))] = given
+            return array
+
+        self.arrays = [aligned(create(buffer)) for buffer in buffers]
         self.outputs = [
             x for x, b in zip(self.arrays, buffers) if b["role"] == "output"
         ]
@@ -131,8 +150,14 @@ class Gcomp(Runner):
         self.repeat(1)
 
     def result(self) -> NDArray[Any]:
-        """The last buffer: the model's one output, or a gradient added to it."""
-        return self.arrays[-1]
+        """The last buffer: the model's one output, or a gradient added to it. With
+        sizes, the case's output, at those that the call has set."""
+        if "sizes" not in self.entry:
+            return self.arrays[-1]
+        sizes = dict(zip((f["name"] for f in self.entry["sizes"]), self.arrays[-1]))
+        outputs = [b for b in self.entry["buffers"] if b["role"] == "output"]
+        shape = [sizes.get(n, n) for n in outputs[self.checked]["shape"]]
+        return self.outputs[self.checked].ravel()[: math.prod(shape)].reshape(shape)
 
     def count_operations(self) -> int:
         command = [str(GCOMP), "bench", *self.source, "--json", "--seconds", "0.01"]
@@ -140,7 +165,13 @@ class Gcomp(Runner):
 
 
 class OnnxRuntime(Runner):
-    def __init__(self, case: Case, threads: int, change_layouts: bool = True) -> None:
+    def __init__(
+        self,
+        case: Case,
+        threads: int,
+        change_layouts: bool = True,
+        optimize: bool = True,
+    ) -> None:
         import onnxruntime as ort
 
         options = ort.SessionOptions()
@@ -148,6 +179,8 @@ class OnnxRuntime(Runner):
         options.graph_optimization_level = (
             levels.ORT_ENABLE_ALL if change_layouts else levels.ORT_ENABLE_EXTENDED
         )
+        if not optimize:
+            options.graph_optimization_level = levels.ORT_DISABLE_ALL
         options.intra_op_num_threads = threads
         options.log_severity_level = 3
         # Its threads spin during a call, but not once it has returned.
@@ -155,6 +188,7 @@ class OnnxRuntime(Runner):
         self.session = ort.InferenceSession(case.model, options)
         self.inputs = {name: aligned(array) for name, array in case.inputs.items()}
         self.outputs = [aligned(x) for x in self.session.run(None, self.inputs)]
+        self.checked = case.output
         self.binding = self.session.io_binding()
         wrap = ort.OrtValue.ortvalue_from_numpy
         for name, array in self.inputs.items():
@@ -166,7 +200,7 @@ class OnnxRuntime(Runner):
         self.session.run_with_iobinding(self.binding)
 
     def result(self) -> NDArray[Any]:
-        return self.outputs[0]
+        return self.outputs[self.checked]
 
 
 class OpenVino(Runner):
