@@ -184,22 +184,29 @@ Value TensorReader::readMask(MaskOp op, const Index &index) {
   Value count = read(op.getCount(), 0);
   AxisSplit split(op, op.getAxis());
   std::optional<Index> coordinate = b.tryApply(coordinateMap(split), index);
-  Value isLive;
-  if (coordinate && coordinate->laneStride() == 1) {
-    // Narrow numbers compare in one register, and give a mask that fits f32.
-    int64_t lanes = index.lanes();
-    Value left =
-        b.sub(b.clamp(count, split.size), b.valueOf(coordinate->atLane(0)));
-    isLive = b.lt(b.convert(b.valueOf(Index::ramp(lanes)), b.intType(32)),
-                  b.convert(b.clamp(left, lanes), b.intType(32)));
-  } else {
-    isLive = b.lt(coordinate ? b.valueOf(*coordinate)
-                             : b.rem(b.div(b.valueOf(index), split.inner, true),
-                                     split.size, true),
-                  count);
-  }
-  return b.select(b.splat(isLive, index.lanes()), elements,
-                  read(op.getFill(), 0));
+  int64_t lanes = index.lanes();
+  auto choose = [&](Value isLive) {
+    return b.select(b.splat(isLive, lanes), elements, read(op.getFill(), 0));
+  };
+  if (!coordinate)
+    return choose(b.lt(
+        b.rem(b.div(b.valueOf(index), split.inner, true), split.size, true),
+        count));
+  if (coordinate->laneStride() != 1)
+    return choose(b.lt(b.valueOf(*coordinate), count));
+
+  // Along a row, all vectors but the last are live.
+  Value left =
+      b.sub(b.clamp(count, split.size), b.valueOf(coordinate->atLane(0)));
+  return b.branch(
+      b.lt(left, lanes),
+      [&] {
+        // Narrow numbers give a mask that fits f32.
+        Type i32 = b.intType(32);
+        return Values{choose(b.lt(b.convert(b.valueOf(Index::ramp(lanes)), i32),
+                                  b.convert(b.clamp(left, lanes), i32)))};
+      },
+      [&] { return Values{b.splat(elements, lanes)}; })[0];
 }
 
 Value TensorReader::readIota(IotaOp op, const Index &index) {
