@@ -142,7 +142,7 @@ void KernelEmitter::whenNeeded(const Index &first, int64_t span,
                                function_ref<void()> body) {
   Value isNeeded;
   Extents needed = getRecordedExtents(kernel);
-  for (auto [period, count] : needed.list()) {
+  for (const auto &[period, count] : needed.list()) {
     if (period % span != 0)
       continue;
     Value end = emitCount(b, count, period,

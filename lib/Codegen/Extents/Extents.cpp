@@ -149,7 +149,7 @@ void Extents::replaceSize(Value size, Value equal) {
 SmallVector<Extents, 4> Extents::perAxis(ArrayRef<int64_t> shape) const {
   SmallVector<Extents, 4> axes(shape.size());
   for (auto [axis, size, unit] : llvm::zip(axes, shape, rowMajorStrides(shape)))
-    for (auto [period, count] : extents)
+    for (const auto &[period, count] : extents)
       if (unit > 0 && period % unit == 0 && size % (period / unit) == 0)
         axis.narrow(Extent{period / unit, count.over(unit)});
   return axes;
@@ -158,7 +158,7 @@ SmallVector<Extents, 4> Extents::perAxis(ArrayRef<int64_t> shape) const {
 Extents Extents::ofAxes(ArrayRef<int64_t> shape, ArrayRef<Extents> axes) {
   Extents all;
   for (auto [axis, unit] : llvm::zip(axes, rowMajorStrides(shape)))
-    for (auto [period, count] : axis.extents)
+    for (const auto &[period, count] : axis.extents)
       all.narrow(Extent{period * unit, count * unit});
   return all;
 }
@@ -171,7 +171,7 @@ Extents Extents::inParts(int64_t size, int64_t length) const {
 
 SmallVector<Extents::Digit> Extents::digits(int64_t size) const {
   SmallVector<Digit> digits = {{size, std::nullopt}};
-  for (auto [period, count] : extents) {
+  for (const auto &[period, count] : extents) {
     Digit &outer = digits.back();
     if (outer.size % period != 0)
       continue;
@@ -248,7 +248,7 @@ Extents Extents::readThrough(const StridedMap &map,
 Extents Extents::seenThrough(const StridedMap &map) const {
   Extents seen;
   Shape units = rowMajorStrides(map.getSizes());
-  for (auto [period, count] : extents) {
+  for (const auto &[period, count] : extents) {
     // An axis that goes through whole periods counts as its part within one.
     Shape sizes(map.getSizes());
     ArrayRef<int64_t> strides = map.getStrides();

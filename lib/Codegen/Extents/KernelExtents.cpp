@@ -24,7 +24,7 @@ static int64_t findOrAddInput(KernelOp kernel, Value size) {
 
 void recordExtents(Operation *op, const Extents &extents) {
   SmallVector<Attribute> records;
-  for (auto [period, count] : extents.list())
+  for (const auto &[period, count] : extents.list())
     for (const Count::Term &term : count.terms)
       records.push_back(ExtentAttr::get(
           op->getContext(), period, findOrAddInput(kernelOf(op), term.size),
