@@ -60,7 +60,8 @@ func.func private @reshapes(%x: !x) -> !merged {
 // CHECK-LABEL: func @grows
 // CHECK: graph.assert
 // CHECK: %[[GROWN:.*]] = exec.write_block %arg0, %arg1, {{.*}} -> tensor<16xf32>
-// CHECK-NEXT: return %[[GROWN]]
+// CHECK-NEXT: %[[LIVE:.*]] = exec.mask %[[GROWN]], %{{[0-9]+}} {axis = 0 : i64}
+// CHECK-NEXT: return %[[LIVE]]
 func.func @grows(%past: !past, %new: tensor<2xf32>) -> (!present {graph.state = 0}) {
   %0 = graph.concat %past, %new : (!past, tensor<2xf32>) -> !present
   return %0 : !present
