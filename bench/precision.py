@@ -18,7 +18,6 @@ REDUCED = {
     "resnet50": ["bf16"],
     "mobilenet": ["bf16"],
     "prefill": ["bf16", "int8", "int4"],
-    "decode": ["bf16", "int8", "int4"],
 }
 
 

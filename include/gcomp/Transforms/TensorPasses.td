@@ -10,6 +10,9 @@ def Simplify : Pass<"simplify", "::mlir::ModuleOp"> {
     merges equal ops, removes dead ones, applies identities that hold for every
     IEEE value, and hoists invariant ops that cannot fail out of loops.
 
+    The 8- and 16-bit weights of a product or a `gather` are not folded into wider
+    ones, except at -O0.
+
     Two rewrites change rounding: `pow` by 2, 3 or -1 becomes multiplication or
     division, and a constant per-channel scale and shift after a `conv` or
     `matmul` move into its constant weights and its bias.
