@@ -243,21 +243,11 @@ private:
   void chooseSign(GraphBuilder &b, Quantized &x, int64_t bound,
                   int64_t channels);
   Value flipSign(Value codes);
-  Value fold(GraphBuilder &b, Value value);
 
   const Machine &machine;
   HeldWeights weights;
 };
 } // namespace
-
-Value Lowering::fold(GraphBuilder &b, Value value) {
-  std::optional<HostTensor> data = Evaluator().evaluate(value);
-  if (!data)
-    return value;
-  Value constant = b.constant(*data);
-  weights.eraseIfUnused(value);
-  return constant;
-}
 
 /// The same bytes with 128 added or taken away, as the other type. All other
 /// users undo that, so that only one of the two tensors is stored.
@@ -346,7 +336,9 @@ Value Lowering::multiply(GraphBuilder &b, Operation *op, QuantizedMatrix &w,
   auto multiplyBy = [&](Value rows) {
     if (asWords)
       rows = padToWords(b, rows, 1);
-    rows = b.cast(fold(b, conv ? rows : b.transpose(rows, {1, 0})), type);
+    rows = b.cast(
+        foldConstant(b, conv ? rows : b.transpose(rows, {1, 0}), weights),
+        type);
     return conv ? b.conv(left, rows, window, conv.getGroups())
                 : b.matmul(left, rows);
   };
@@ -503,7 +495,7 @@ LogicalResult Lowering::lowerAll(ArrayRef<Operation *> ops) {
     bool isDepthwise = isa<ConvOp>(op) && shapeOf(own)[1] == 1;
     if (isa<MatmulOp, ConvOp>(op) && startsNarrow(own) &&
         (!isWidenedHalf(own) || isDepthwise)) {
-      op->setOperand(1, fold(b, own));
+      op->setOperand(1, foldConstant(b, own, weights));
       weights.eraseIfUnused(own);
     }
   }

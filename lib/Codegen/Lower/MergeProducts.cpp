@@ -4,7 +4,6 @@
 #include "Lower/Rewriting.h"
 
 #include "gcomp/Codegen/Passes.h"
-#include "gcomp/Dialect/Graph/Evaluator.h"
 #include "gcomp/Dialect/Graph/HeldWeights.h"
 #include "gcomp/Support/Remarks.h"
 
@@ -111,22 +110,11 @@ public:
   void merge(ArrayRef<Layer> layers);
 
 private:
-  /// The constant that `value` comes to.
-  Value fold(GraphBuilder &b, Value value);
   Value joinOperands(GraphBuilder &b, const Layer &layer, unsigned position);
 
   HeldWeights weights;
 };
 } // namespace
-
-Value Merger::fold(GraphBuilder &b, Value value) {
-  std::optional<HostTensor> data = Evaluator().evaluate(value);
-  if (!data)
-    return value;
-  Value constant = b.constant(*data);
-  weights.eraseIfUnused(value);
-  return constant;
-}
 
 Value Merger::joinOperands(GraphBuilder &b, const Layer &layer,
                            unsigned position) {
@@ -147,7 +135,7 @@ Value Merger::joinOperands(GraphBuilder &b, const Layer &layer,
         axis ? part
              : b.broadcast(b.reshape(part, countOf(part)), columnsOf(op)));
   }
-  return fold(b, b.concat(parts, axis.value_or(0)));
+  return foldConstant(b, b.concat(parts, axis.value_or(0)), weights);
 }
 
 void Merger::merge(ArrayRef<Layer> layers) {

@@ -85,6 +85,15 @@ HostTensor copyView(const HostTensor &data, const StridedMap &map) {
       });
 }
 
+Value foldConstant(GraphBuilder &b, Value value, HeldWeights &weights) {
+  std::optional<HostTensor> data = Evaluator().evaluate(value);
+  if (!data)
+    return value;
+  Value constant = b.constant(*data);
+  weights.eraseIfUnused(value);
+  return constant;
+}
+
 std::optional<HostTensor> getRearrangedConstant(Value value) {
   Value source = value;
   while (

@@ -5,6 +5,7 @@
 
 #include "gcomp/Dialect/Exec/ExecOps.h"
 #include "gcomp/Dialect/Graph/GraphBuilder.h"
+#include "gcomp/Dialect/Graph/HeldWeights.h"
 
 #include "mlir/IR/BuiltinOps.h"
 
@@ -35,6 +36,9 @@ mlir::Value stripViews(mlir::Value value);
 graph::HostTensor copyView(const graph::HostTensor &data,
                            const exec::StridedMap &map);
 
+/// The constant that `value` comes to, or else `value`.
+mlir::Value foldConstant(graph::GraphBuilder &b, mlir::Value value,
+                         graph::HeldWeights &weights);
 /// A constant seen through reshapes and transposes.
 std::optional<graph::HostTensor> getRearrangedConstant(mlir::Value value);
 
