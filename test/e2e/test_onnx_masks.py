@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from harness import ERROR_INDEX, OK, RunError
+from harness import ERROR_INDEX, ERROR_SIZE, OK
 from onnx_graphs import f32, i64, parse, run_onnxruntime, save
 from onnx_suite import assert_matches
 
@@ -121,8 +121,7 @@ def test_lengths_broadcast_or_fail(build, tmp_path):
     assert model(f32(-1, 9, -2), f32(0, 3, 0, 4)) == [-11]
     assert model(f32(-1, 9, -2), f32(0, 0, 5, 0)) == [-15]
     assert model(f32(9, 9, -2), f32(1, 2, 3, 4)) == [-20]
-    with pytest.raises(RunError, match="expects shapes that broadcast"):
-        model(f32(-1, 9, -2), f32(1, 2, 3, 0))
+    assert model.status(f32(-1, 9, -2), f32(1, 2, 3, 0)) == ERROR_SIZE
 
 
 def test_joined_lengths_must_be_equal(build, tmp_path):
@@ -136,8 +135,8 @@ def test_joined_lengths_must_be_equal(build, tmp_path):
     x = f32([1], [2], [4])
     first, last, every = np.bool_([[1, 0, 0], [0, 0, 1], [1, 1, 1]])
     assert model(x, first, last) == [5]
-    assert model.status(x, first, every) != OK
-    assert model.status(x, every, last) != OK
+    assert model.status(x, first, every) == ERROR_SIZE
+    assert model.status(x, every, last) == ERROR_SIZE
 
 
 def test_an_index_cannot_reach_the_spare_row(build, tmp_path):

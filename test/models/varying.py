@@ -27,6 +27,10 @@ class Recipe:
     # Makes the inputs of a call, from one entry of `sizes`.
     make_inputs: Callable[..., Tensors]
     sizes: list[tuple[int, ...]]
+    # Puts the outputs and the expected ones in the same order.
+    arrange: Callable[[Tensors, Tensors], None] = lambda actual, expected: None
+    # Of the largest magnitude in each output.
+    tolerance: float = 1e-4
 
 
 def dims(**ranges: object) -> list[str]:
@@ -63,11 +67,32 @@ def phonemes(count: int) -> Tensors:
     }
 
 
-def picture(height: int, width: int) -> Tensors:
-    """Blocks of colour, which stay distinct when the picture is scaled."""
-    blocks = np.random.default_rng(0).random((3, 20, 20), np.float32)
-    rows, columns = (np.arange(size) * 20 // size for size in (height, width))
-    return {"image": np.ascontiguousarray(blocks[:, rows][:, :, columns])}
+def picture(height: int, width: int, seed: int = 0) -> Tensors:
+    """Smooth patches of colour, much the same at any size."""
+    grid = np.random.default_rng(seed).random((3, 20, 20))
+    rows, columns = (
+        np.maximum(1 - np.abs(np.linspace(0, 19, size)[:, None] - np.arange(20)), 0)
+        for size in (height, width)
+    )
+    return {"image": (rows @ grid @ columns.T).astype(np.float32)}
+
+
+def pair_detections(actual: Tensors, expected: Tensors) -> None:
+    """Scores that differ only by rounding may be in either order, and at the end of
+    the list on either side of the cut. This pairs the others by label and place."""
+    if len(actual["scores"]) != len(expected["scores"]):
+        return
+    clear = expected["scores"] > expected["scores"][-1] * 1.001
+    distance = np.abs(expected["boxes"][:, None] - actual["boxes"]).sum(axis=2)
+    distance[expected["labels"][:, None] != actual["labels"]] = np.inf
+    # Each rank still has to have its score.
+    actual["scores"], expected["scores"] = (
+        np.concatenate([outputs["scores"], outputs["scores"][order]])
+        for outputs, order in [(actual, distance.argmin(axis=1)[clear]), (expected, clear)]
+    )
+    for name in ["boxes", "labels"]:
+        actual[name] = actual[name][distance.argmin(axis=1)[clear]]
+        expected[name] = expected[name][clear]
 
 
 def export_ssdlite(path: Path) -> None:
@@ -79,14 +104,14 @@ def export_ssdlite(path: Path) -> None:
     torch.manual_seed(0)
     model = ssdlite320_mobilenet_v3_large(weights=None, weights_backbone=None).eval()
     norms = [m for m in model.modules() if isinstance(m, torch.nn.BatchNorm2d)]
-    images = torch.nn.functional.interpolate(torch.rand(8, 3, 20, 20), (320, 320))
+    images = [torch.tensor(picture(320, 320, seed)["image"]) for seed in range(8)]
     with torch.no_grad():
         for norm in norms:
             norm.train().momentum = 1.0
-        model(list(images))
+        model(images)
         for layers in model.head.classification_head.module_list:
             weight, bias = layers[-1].weight, layers[-1].bias
-            weight.normal_(0, 1.5 / weight.shape[1] ** 0.5)
+            weight.normal_(0, 2 / weight.shape[1] ** 0.5)
             bias.view(-1, 91)[:, 0] = 10
     torch.onnx.export(
         model.eval(),
@@ -160,6 +185,7 @@ RECIPES = {
         dims(height="32..1080", width="32..1920"),
         picture,
         [(1080, 1920), (32, 32), (320, 320), (480, 640), (333, 217)],
+        pair_detections,
     ),
     "whisper-with-past": Recipe(
         from_optimum("decoder_with_past_model.onnx"),
@@ -181,6 +207,8 @@ RECIPES = {
         [*dims(batch_size=1, phonemes="1..256"), "--bound", "1024"],
         phonemes,
         [(150,), (1,), (4,), (23,), (60,)],
+        # In f32, ONNX Runtime is itself up to 3.2e-4 from this model run in f64.
+        tolerance=1e-3,
     ),
 }
 
@@ -232,7 +260,8 @@ def check(name: str, program: Path, flags: list[str]) -> float:
     errors = []
     for size in recipe.sizes:
         inputs = recipe.make_inputs(*size)
-        outputs = call(model, inputs)
-        for output, expected in zip(names, session.run(None, inputs), strict=True):
-            errors.append(measure_error(outputs[output], expected))
+        actual = call(model, inputs)
+        expected = dict(zip(names, session.run(None, inputs), strict=True))
+        recipe.arrange(actual, expected)
+        errors += [measure_error(actual[output], expected[output]) for output in names]
     return float(np.max(errors))
