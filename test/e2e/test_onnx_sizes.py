@@ -87,6 +87,43 @@ def test_shape_arithmetic(name, build, tmp_path):
     check(model, compiled, [{"x": normal(*shape)} for shape in shapes])
 
 
+SAME = 'strides = [2], auto_pad = "SAME_LOWER"'
+CEILING = "kernel_shape = [3], strides = [2], pads = [1, 1], ceil_mode = 1"
+# Nodes whose padding or positions change with the size of `x`, which is 1 x 2 x n.
+GEOMETRY = {
+    "windows": [
+        f"Conv <{SAME}> (x, w)",
+        f"ConvTranspose <{SAME}> (x, w)",
+        f"MaxPool <kernel_shape = [3], {SAME}> (x)",
+        f"AveragePool <kernel_shape = [4], {SAME}> (x)",
+        f"MaxPool <{CEILING}> (x)",
+        f"AveragePool <{CEILING}, count_include_pad = 1> (x)",
+        'Pad <mode = "edge"> (x, pads)',
+        'Pad <mode = "wrap"> (x, pads)',
+    ],
+    "resizing": [
+        "Resize(x, , double)",
+        "Resize(x, , odd)",
+        'Resize <mode = "cubic"> (x, , odd)',
+        'Resize <coordinate_transformation_mode = "align_corners"> (x, , double)',
+        """Resize <mode = "linear",
+            coordinate_transformation_mode = "pytorch_half_pixel"> (x, , , five)""",
+    ],
+}
+
+
+@pytest.mark.parametrize("name", GEOMETRY)
+def test_geometry_at_every_size(name, build, tmp_path):
+    nodes = " ".join(f"y{i} = {node}" for i, node in enumerate(GEOMETRY[name]))
+    outputs = ", ".join(f"y{i}" for i in range(len(GEOMETRY[name])))
+    model = parse(f"""g (float[1,2,n] x, float[2,2,3] w) => ({outputs}) <
+        float[3] double = {{1, 1, 2}}, float[3] odd = {{1, 1, 1.7}},
+        int64[3] five = {{1, 2, 5}}, int64[6] pads = {{0, 0, 1, 0, 0, 1}}> {{ {nodes} }}""")
+    compiled = build(save(model, tmp_path), "--dim", "n=1..12")
+    sizes = range(12, 0, -1)
+    check(model, compiled, [{"x": normal(1, 2, n), "w": normal(2, 2, 3)} for n in sizes])
+
+
 def test_what_is_fixed_in_a_shape_stays_known(build, tmp_path):
     nodes = """real = Cast <to = 1> (width)
         root = Sqrt(real)

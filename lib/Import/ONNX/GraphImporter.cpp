@@ -107,12 +107,7 @@ static void checkAgainstEntry(NodeBuilder &n, const OpEntry &entry) {
 }
 
 static void convert(NodeBuilder &n, const OpEntry &entry) {
-  auto isEntry = [&](const OpEntry &other) { return &other == &entry; };
-  if (llvm::any_of(getBlockFormatOps(), isEntry))
-    for (Value operand : n.getOperands())
-      if (operand && isTensor(unwrapNarrow(operand).getType()))
-        n.fixedShape(unwrapNarrow(operand));
-  if (!n.failed() && !convertIfNarrow(n, entry))
+  if (!convertIfNarrow(n, entry))
     entry.convert(n);
 }
 

@@ -59,8 +59,8 @@ public:
   Value combine(ScalarOp op, Value x, Value shared) const {
     if (n.failed())
       return x;
-    int64_t count = shapeOf(shared)[1];
-    Value parts = reshapeAxes(n, x, 1, 2, {count, shapeOf(x)[1] / count});
+    int64_t count = n.fixedSize(shared, 1);
+    Value parts = reshapeAxes(n, x, 1, 2, {count, n.fixedSize(x, 1) / count});
     return flattenFrom(
         n,
         n.binary(op, n.cast(parts, n.getF32Type()),

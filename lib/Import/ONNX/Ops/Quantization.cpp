@@ -20,7 +20,7 @@ namespace gcomp::onnx {
 /// of a tensor of `rank`, to broadcast. One of higher rank is ready as it is.
 static Value spread(NodeBuilder &n, Value parameter, int64_t axis,
                     int64_t rank) {
-  if (countOf(parameter) == 1)
+  if (totalOf(parameter) == 1)
     return n.reshape(parameter, {});
   if (rankOf(parameter) > 1)
     return parameter;
@@ -76,7 +76,8 @@ Value Blocking::getParameter(size_t i) const {
     n.expectShape(parameter, "a parameter for each block,", blocks);
     parameter = unsqueeze(n, parameter, axis + 1);
   }
-  n.expect(broadcastShapes(shapeOf(x), shapeOf(parameter)) == Shape(shapeOf(x)),
+  std::optional<Sizes> both = broadcastSizes(sizesOf(x), sizesOf(parameter));
+ n.expectEqual(both.value_or(Sizes()), sizesOf(x),
            "parameters that fit " + describe(n.input(0)) + ", found " +
                describe(n.input(i)));
   return parameter;
@@ -85,8 +86,8 @@ Value Blocking::getParameter(size_t i) const {
 Value Blocking::restore(Value y) const {
   if (blockSize == 0 || n.failed())
     return y;
-  y = reshapeAxes(n, y, axis, axis + 2, {shapeOf(y)[axis] * blockSize});
-  return resizeAxis(n, y, axis, shapeOf(n.input(0))[axis]);
+  y = reshapeAxes(n, y, axis, axis + 2, sizeOf(y, axis) * blockSize);
+  return resizeAxis(n, y, axis, sizeOf(n.input(0), axis));
 }
 
 /// Rounds `x`, adds the zero point unless it is null, and saturates.
@@ -359,17 +360,18 @@ static void convertDynamicQuantizeMatMul(NodeBuilder &n) {
 OpFamily getQuantizationOps() {
   constexpr StringLiteral window =
       "auto_pad dilations group kernel_shape pads strides";
-  constexpr StringLiteral channelsFirst = "Without `channels_last`.";
+  constexpr StringLiteral blocks = "Fixed: an axis that is in blocks.";
+ constexpr StringLiteral channelsFirst = "Without `channels_last`.";
   static const OpEntry ops[] = {
       {"ConvInteger", 10, 4, convertConvInteger, window},
       {"DequantizeLinear", 10, 3, convertDequantizeLinear,
-       "axis block_size output_dtype"},
+       "axis block_size output_dtype", blocks},
       {"DynamicQuantizeLinear", 11, 1, convertDynamicQuantizeLinear},
       {"MatMulInteger", 10, 4, convertMatMulInteger},
       {"QLinearConv", 10, 9, convertQLinearConv, window},
       {"QLinearMatMul", 10, 8, convertQLinearMatMul},
       {"QuantizeLinear", 10, 3, convertQuantizeLinear,
-       "axis block_size output_dtype precision saturate"},
+       "axis block_size output_dtype precision saturate", blocks},
       {"com.microsoft.DequantizeLinear", 1, 3, convertDequantizeLinear, "axis"},
       {"com.microsoft.DynamicQuantizeMatMul", 1, 5,
        convertDynamicQuantizeMatMul},

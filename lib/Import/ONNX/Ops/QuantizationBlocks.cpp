@@ -32,7 +32,7 @@ static Value unpackInput(NodeBuilder &n, size_t i, int64_t bits) {
       bits == CHAR_BIT)
     return bytes;
   std::optional<HostTensor> data = n.evaluate(bytes);
-  Shape shape(shapeOf(bytes));
+  Shape shape = n.fixedShape(bytes);
   shape.back() *= CHAR_BIT / bits;
   if (!n.expect(data.has_value(), "constant codes in input " + Twine(i)) ||
       !n.expect(isValidShape(shape), "codes within the size limit"))
@@ -135,7 +135,7 @@ void convertGatherBlockQuantized(NodeBuilder &n) {
   int64_t size = n.intAttr("block_size", 128);
   if (!n.expectList(size, "block_size", 1, 1) || !n.expectFloats(scales))
     return;
-  int64_t length = shapeOf(codes)[axis];
+  int64_t length = n.fixedSize(codes, axis);
   size = std::min(size, std::max<int64_t>(length, 1));
   Shape each = n.fixedShape(codes);
   if (n.failed())
