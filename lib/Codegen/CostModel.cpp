@@ -82,12 +82,17 @@ double CostModel::kernelSlots(KernelOp kernel) const {
       each = shapeOf(op.getOperand(0))[2];
     else if (isa<ReduceOp>(op))
       each = shapeOf(op.getOperand(0))[1];
+    else if (auto attention = dyn_cast<AttentionOp>(op))
+      each = attention.getKeyCount() *
+             (attention.getDepth() + attention.getWidth() + functionSlots) /
+             attention.getWidth();
     else if (isa<SortOp>(op))
       slots += static_cast<double>(countOf(result)) * sortedSlots;
     slots +=
         static_cast<double>(each) * countOf(result) / lanes(elementOf(result));
     // A slice or gather reads no more than it gives.
-    bool readsAll = isa<ContractionOp, ReduceOp, SortOp, WinogradOutputOp>(op);
+    bool readsAll =
+        isa<AttentionOp, ContractionOp, ReduceOp, SortOp, WinogradOutputOp>(op);
     for (Value operand : op.getOperands().drop_front(
              kernel.getUpdates() && result == kernel.getRoot()))
       if (isa<BlockArgument>(operand))

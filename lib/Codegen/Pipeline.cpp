@@ -33,6 +33,8 @@ void addKernelPasses(OpPassManager &passes, const CodegenOptions &options) {
   if (options.optimize) {
     passes.addPass(createMarkKnownIndices());
     passes.addPass(createMergeProducts({.machine = options.machine}));
+    if (options.fusion)
+      passes.addPass(createFormAttention());
   }
   passes.addPass(createExpandComposites(
       {.machine = options.machine,

@@ -45,6 +45,15 @@ def MarkKnownIndices : CodegenPass<"mark-known-indices"> {
   }];
 }
 
+def FormAttention : CodegenPass<"form-attention"> {
+  let summary = "Joins two products and the softmax between them";
+  let description = [{
+    The scores may be scaled, capped by a tanh, shifted for each key, and hidden
+    outside a range of keys for each query. They become an `exec.attention`, which
+    never stores them. A remark gives the reason where the ops stay as they are.
+  }];
+}
+
 def MergeProducts : CodegenPass<"merge-products"> {
   let summary = "Joins products of one input into a wider one";
   let description = [{

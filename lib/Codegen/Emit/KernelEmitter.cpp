@@ -211,6 +211,7 @@ void KernelEmitter::emitNest(const Piece &piece, Attribute nest) {
       .Case([&](SquaresAttr nest) { emitSquares(*this, piece, nest); })
       .Case([&](RowsAttr nest) { emitRows(*this, piece, nest); })
       .Case([&](TilesAttr nest) { emitTiles(*this, piece, nest); })
+      .Case([&](AttendAttr nest) { emitAttention(*this, piece, nest); })
       .Case([&](WalksAttr nest) { emitWalks(*this, nest); })
       .Case([&](SortAttr nest) { emitSort(*this, nest); })
       .Case([&](OwnAttr) { emitOwnNest(piece); })

@@ -113,6 +113,8 @@ void emitSquares(KernelEmitter &kernel, const Piece &piece,
                  exec::SquaresAttr nest);
 void emitRows(KernelEmitter &kernel, const Piece &piece, exec::RowsAttr nest);
 void emitTiles(KernelEmitter &kernel, const Piece &piece, exec::TilesAttr nest);
+void emitAttention(KernelEmitter &kernel, const Piece &piece,
+                   exec::AttendAttr nest);
 void emitWalks(KernelEmitter &kernel, exec::WalksAttr nest);
 void emitSort(KernelEmitter &kernel, exec::SortAttr nest);
 void emitWinogradInput(KernelEmitter &kernel, exec::WinogradInputOp op);

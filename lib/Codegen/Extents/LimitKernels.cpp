@@ -25,7 +25,7 @@ constexpr int64_t maxShapeElements = 2 * maxRank;
 
 /// The extents that `op` brings in, whatever is needed of its result.
 static SmallVector<Extents> ownExtents(Operation *op) {
-  if (!isa<MaskOp, ContractionOp>(op) && !BlockCopy::of(op))
+  if (!isa<AttentionOp, ContractionOp, MaskOp>(op) && !BlockCopy::of(op))
     return {};
   return llvm::map_to_vector(op->getOpOperands(), [](OpOperand &operand) {
     return neededOf(operand, {});

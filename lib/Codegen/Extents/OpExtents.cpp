@@ -86,6 +86,16 @@ static Extents neededOfFactor(ContractionOp op, OpOperand &operand,
               termsOf(op)});
 }
 
+static Extents neededOfAttention(AttentionOp op, OpOperand &operand,
+                                 const Extents &needed) {
+  SmallVector<Extents> axes = needed.perAxis(shapeOf(op));
+  if (!llvm::is_contained({&op.getQueriesMutable(), &op.getFirstMutable(),
+                           &op.getLastMutable()},
+                          &operand))
+    axes[1] = upTo(op.getKeyCount(), op.getCount());
+  return Extents::ofAxes(shapeOf(operand.get()), ArrayRef(axes).take_front(2));
+}
+
 /// A patch is transformed as a whole, so any NaN in it reaches all its pixels.
 static Extents neededOfImage(WinogradInputOp op, const Extents &needed) {
   SmallVector<Extents> axes = needed.perAxis(shapeOf(op));
@@ -181,6 +191,9 @@ Extents neededOf(OpOperand &operand, const Extents &needed) {
             count = count + -shapeOf(before)[i];
           return count;
         });
+      })
+      .Case([&](AttentionOp op) {
+        return neededOfAttention(op, operand, needed);
       })
       .Case([&](WinogradInputOp op) { return neededOfImage(op, needed); })
       .Case([&](WinogradOutputOp op) { return neededOfPatches(op, needed); })

@@ -1,5 +1,6 @@
 //===- ScheduleKernels.cpp - Decides how each kernel is emitted -----------===//
 
+#include "Lower/Rewriting.h"
 #include "Schedule/Nests.h"
 
 #include "gcomp/Codegen/Passes.h"
@@ -30,6 +31,13 @@ constexpr int64_t reductionChains = 4;
 constexpr int64_t walkLanes = 8;
 /// Rows that share a tree's trip into the cache, and make a unit of work.
 constexpr int64_t walkBlock = 256;
+
+/// Two vectors halve the loads of keys. More would leave short prompts, and the
+/// diagonal of a causal mask, with many idle lanes.
+constexpr int64_t queryVectors = 2;
+/// The values of a block are read column by column, so they have to fit the
+/// first-level cache.
+constexpr int64_t keysPerBlock = 48;
 
 /// Adding this many equal terms in f32 errs by a millionth at most, and a
 /// restart costs next to nothing.
@@ -71,12 +79,35 @@ static TermsAttr scheduleTerms(Operation *op, int64_t count,
                         chooseRestart(op), 1);
 }
 
+/// Whether `x` lies in memory, beneath any views.
+static bool isStored(Value x) { return isa<BlockArgument>(stripViews(x)); }
+
+static AttendAttr scheduleAttention(NestRequest request, AttentionOp op,
+                                    int64_t &scratchBytes) {
+  const Machine &machine = request.costs.machine;
+  int64_t lanes = request.lanesFor(op);
+  int64_t vectors =
+      std::min(queryVectors, llvm::divideCeilSigned(op.getRows(), lanes));
+  int64_t tile = std::clamp<int64_t>(machine.tileAccumulators / vectors, 1,
+                                     machine.latencySlots);
+  bool prefetch = op.getKeyCount() > keysPerBlock &&
+                  op.getDepth() == op.getWidth() &&
+                  op.getDepth() % widestVector == 0 && isStored(op.getKeys()) &&
+                  isStored(op.getValues());
+  auto nest = AttendAttr::get(op.getContext(), lanes, vectors, tile,
+                              keysPerBlock / tile * tile, prefetch);
+  scratchBytes += AttentionScratch(op, nest).bytes;
+  return nest;
+}
+
 static Attribute scheduleNest(NestRequest request, int64_t &scratchBytes) {
   KernelOp kernel = request.kernel;
   if (auto product =
           dyn_cast_if_present<ContractionOp>(kernel.getAnchorOf(request.piece)))
     return request.vectorBytes ? scheduleTiles(request, product, scratchBytes)
                                : scheduleElementwise(request);
+  if (auto attention = dyn_cast_if_present<AttentionOp>(kernel.getAnchor()))
+    return scheduleAttention(request, attention, scratchBytes);
   if (kernel.getRoot().getDefiningOp<WalkTreesOp>())
     return WalksAttr::get(kernel.getContext(),
                           request.vectorBytes ? walkLanes : 1, walkBlock);

@@ -99,6 +99,7 @@ struct NestChecker {
   StringRef check(RowsAttr nest);
   StringRef check(RowPassAttr pass, int64_t count, int64_t &scratchUsed);
   StringRef check(TilesAttr nest);
+  StringRef check(AttendAttr nest);
   StringRef check(WalksAttr nest);
   StringRef check(SortAttr nest);
 
@@ -228,6 +229,20 @@ StringRef NestChecker::check(TilesAttr nest) {
   return "";
 }
 
+StringRef NestChecker::check(AttendAttr nest) {
+  if (nest.getLanes() < 1 || nest.getVectors() < 1 ||
+      !divides(nest.getTile(), nest.getBlock()))
+    return "does not divide a block of keys into tiles";
+  auto op = cast<AttentionOp>(kernel.getAnchor());
+  if (nest.getPrefetch() &&
+      (op.getDepth() != op.getWidth() || op.getKeyCount() < nest.getBlock() ||
+       op.getDepth() % widestVector != 0))
+    return "fetches ahead what are not equal rows of whole cache lines";
+  if (AttentionScratch(op, nest).bytes > schedule.getScratch())
+    return "attends outside its scratch memory";
+  return "";
+}
+
 StringRef NestChecker::check(WalksAttr nest) {
   if (nest.getBlock() < 1 || !divides(nest.getLanes(), nest.getBlock()))
     return "does not divide a block of rows into lanes";
@@ -250,15 +265,18 @@ StringRef NestChecker::check(SortAttr nest) {
 
 StringRef NestChecker::check(Attribute nest) {
   Operation *root = kernel.getRoot().getDefiningOp();
-  if (isa<OwnAttr, WalksAttr, SortAttr>(nest) != kernel.needsOwnNest() ||
+  if (isa<OwnAttr, AttendAttr, WalksAttr, SortAttr>(nest) !=
+          kernel.needsOwnNest() ||
+      isa<AttendAttr>(nest) !=
+          isa_and_nonnull<AttentionOp>(kernel.getAnchor()) ||
       isa<WalksAttr>(nest) != isa<WalkTreesOp>(root) ||
       isa<SortAttr>(nest) != isa<SortOp>(root))
     return "is not the kind that the kernel's ops need";
   if (isa<RowsAttr>(nest) != (kernel.getRow() > 0))
     return "must go through rows if, and only if, the kernel does";
   return TypeSwitch<Attribute, StringRef>(nest)
-      .Case<VectorsAttr, SquaresAttr, RowsAttr, TilesAttr, WalksAttr, SortAttr>(
-          [&](auto nest) { return check(nest); })
+      .Case<VectorsAttr, SquaresAttr, RowsAttr, TilesAttr, AttendAttr,
+            WalksAttr, SortAttr>([&](auto nest) { return check(nest); })
       .Case([](OwnAttr) { return ""; })
       .Default(StringRef("is no loop nest"));
 }

@@ -155,6 +155,19 @@ def Exec_TilesAttr : Exec_Record<"Tiles", "tiles",
       Exec_List<"ShortTileAttr">:$shortTiles, Exec_False:$turned);
 }
 
+def Exec_AttendAttr : Exec_Record<"Attend", "attend",
+    "attention for `vectors` of queries at once, on a `block` of keys at a time"> {
+  let description = [{
+    The sums for a `tile` of keys, or of the values' columns, stay in registers.
+    Values may be fetched ahead, while their scores are computed.
+  }];
+  let parameters = (ins "int64_t":$lanes, "int64_t":$vectors, "int64_t":$tile,
+                        "int64_t":$block, Exec_False:$prefetch);
+  let extraClassDeclaration = [{
+    int64_t getRows() const { return getLanes() * getVectors(); }
+  }];
+}
+
 def Exec_WalksAttr : Exec_Record<"Walks", "walks",
     "`lanes` walks through trees at a time"> {
   let description = [{

@@ -110,6 +110,14 @@ mlir::Value createReshape(mlir::ImplicitLocOpBuilder &builder,
 /// The tensor beneath any reshaping views.
 mlir::Value stripReshapes(mlir::Value value);
 
+/// Where attention keeps each of its parts in scratch memory, in bytes.
+struct AttentionScratch {
+  AttentionScratch(AttentionOp op, AttendAttr nest);
+
+  int64_t bytes = 0;
+  int64_t queries, sums, scores, first, last;
+};
+
 } // namespace gcomp::exec
 
 #endif // GCOMP_DIALECT_EXEC_EXECOPS_H

@@ -105,6 +105,30 @@ def Exec_WinogradOutputOp
   let arguments = (ins TensorRankOf<[F32], [5]>:$patches, Exec_Int:$tile);
 }
 
+def Exec_AttentionOp : Exec_Op<"attention", [Graph_FusesAs<"Anchor">]> {
+  let summary = "`softmax(queries times keys) times values`, in a batch";
+  let description = [{
+    `queries` is `[batch, rows, depth]`, `keys` is `[batch, keys, depth]`, and
+    `values` is `[batch, keys, width]`. Only the first `count` keys exist, and a
+    row sees those from its `first` to its `last`. A score is the product times
+    `scale`; unless `softcap` is 0, its tanh times that; and then plus the `bias`
+    of its key.
+  }];
+  let arguments = (ins 3DTensorOf<[F32]>:$queries, 3DTensorOf<[F32]>:$keys,
+                       3DTensorOf<[F32]>:$values, 0DTensorOf<[I64]>:$count,
+                       2DTensorOf<[I64]>:$first, 2DTensorOf<[I64]>:$last,
+                       Optional<2DTensorOf<[F32]>>:$bias, F32Attr:$scale,
+                       F32Attr:$softcap);
+  let extraClassDeclaration = [{
+    int64_t getBatch() { return graph::shapeOf(getQueries())[0]; }
+    int64_t getRows() { return graph::shapeOf(getQueries())[1]; }
+    int64_t getDepth() { return graph::shapeOf(getQueries())[2]; }
+    int64_t getKeyCount() { return graph::shapeOf(getValues())[1]; }
+    int64_t getWidth() { return graph::shapeOf(getValues())[2]; }
+  }];
+  let hasVerifier = 1;
+}
+
 def Exec_WalkTreesOp : Exec_Op<"walk_trees", [Graph_FusesAs<"Standalone">]> {
   let summary = "`tree_ensemble` on tables of unsigned words, with f64 results";
   let description = [{

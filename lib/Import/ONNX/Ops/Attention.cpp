@@ -50,29 +50,46 @@ Value rotate(NodeBuilder &n, Value x, Value cos, Value sin, bool interleaved) {
   return n.concat(parts, 3);
 }
 
-/// `a * b` for `[batch, heads, rows, columns]`, where each head of `b` serves a
-/// group of heads of `a`. A group's rows form one matrix, so `b` is read once.
-/// If their number varies, those of one position lie together.
-static Value multiplyGroups(NodeBuilder &n, Value a, Value b) {
-  if (n.failed())
-    return a;
-  Size rows = sizeOf(a, 2);
-  int64_t heads = n.fixedSize(a, 1);
-  int64_t groups = n.fixedSize(b, 1);
-  if (!n.expect(groups > 0 && heads % groups == 0,
-                "a number of key and value heads that divides the " +
-                    Twine(heads) + " query heads, found " + Twine(groups)))
-    return a;
-  int64_t shared = heads / groups;
-  if (rows.isFixed() || shared == 1) {
-    a = reshapeAxes(n, a, 1, 3, {groups, rows * shared});
-    return reshapeAxes(n, n.matmul(a, b), 1, 3, {heads, rows});
-  }
-  a = moveAxis(n, reshapeAxes(n, a, 1, 2, {groups, shared}), 2, 3);
-  Value y = n.matmul(reshapeAxes(n, a, 2, 4, rows * shared), b);
-  return reshapeAxes(n,
-                     moveAxis(n, reshapeAxes(n, y, 2, 3, {rows, shared}), 3, 2),
-                     1, 3, heads);
+namespace {
+/// Makes one matrix of the rows of all query heads that share their keys, so
+/// that those are read once. The rows of one position lie together.
+struct Groups {
+  Groups(NodeBuilder &n, Value query, Value keys);
+
+  /// For anything that broadcasts to `[batch, heads, rows, columns]`, or null.
+  Value join(Value x) const;
+  Value split(Value x) const;
+
+  NodeBuilder &n;
+  Sizes sizes;
+  int64_t count, shared = 1;
+};
+} // namespace
+
+Groups::Groups(NodeBuilder &n, Value query, Value keys)
+    : n(n), sizes(sizesBefore(query, 3)), count(n.fixedSize(keys, 1)) {
+  int64_t heads = n.fixedSize(query, 1);
+  if (n.expect(count > 0 && heads % count == 0,
+               "a number of key and value heads that divides the " +
+                   Twine(heads) + " query heads, found " + Twine(count)))
+    shared = heads / count;
+}
+
+Value Groups::join(Value x) const {
+  if (!x || shared == 1 || n.failed() || rankOf(x) < 2)
+    return x;
+  x = n.broadcast(x, joinSizes({sizes, sizeOf(x, -1)}));
+  return reshapeAxes(
+      n, moveAxis(n, reshapeAxes(n, x, 1, 2, {count, shared}), 2, 3), 2, 4,
+      sizes[2] * shared);
+}
+
+Value Groups::split(Value x) const {
+  if (shared == 1 || n.failed())
+    return x;
+  return reshapeAxes(
+      n, moveAxis(n, reshapeAxes(n, x, 2, 3, {sizes[2], shared}), 3, 2), 1, 3,
+      sizes[1]);
 }
 
 /// `scores` plus the mask of floats, with -inf for a key that is not seen. The
@@ -109,8 +126,8 @@ static Value applyMask(NodeBuilder &n, const KeyMask &mask, Value scores,
 /// the scores.
 static Value findEmptyRows(NodeBuilder &n, const KeyMask &mask,
                            const Size &keys) {
-  const auto &[given, first, last, lastMayBeNegative] = mask;
-  if (!given && !first && !lastMayBeNegative)
+  const auto &[given, first, last, rangeMayBeEmpty] = mask;
+  if (!given && !rangeMayBeEmpty)
     return {};
   Value opening = first ? n.max(first, 0) : n.index(0);
   Value end = last ? n.min(last, n.index(keys - 1)) : n.index(keys - 1);
@@ -135,8 +152,7 @@ static Value softmaxWithSinks(NodeBuilder &n, Value scores, Value sinks) {
     return n.softmax(scores, -1);
   Sizes column = sizesOf(scores);
   Size keys = std::exchange(column.back(), 1);
-  sinks =
-      n.broadcast(alongAxis(n, n.cast(sinks, elementOf(scores)), 1, 4), column);
+  sinks = n.broadcast(n.cast(sinks, elementOf(scores)), column);
   return n.sliceAxis(n.softmax(n.concat({sinks, scores}, 3), -1), 3, 1, keys);
 }
 
@@ -144,16 +160,19 @@ Value Attention::compute(NodeBuilder &n) {
   stages.assign(4, query);
   if (!n.expectFloats(query))
     return query;
+  Groups groups(n, query, keys);
+  KeyMask joined{groups.join(mask.given), groups.join(mask.first),
+                 groups.join(mask.last)};
   // A row without keys goes through the softmax as zeros, so that no NaN arises
   // for a gradient to meet, and is cleared after the last product, where it is
   // shortest.
-  Value empty = findEmptyRows(n, mask, sizeOf(keys, 2));
+  Value empty = groups.join(findEmptyRows(n, mask, sizeOf(keys, 2)));
   auto clear = [&](Value x) { return empty ? n.select(empty, 0, x) : x; };
 
   Type own = elementOf(query);
   Type wide = isHalf(own) ? n.getF32Type() : own;
-  Value products = multiplyGroups(
-      n, n.cast(query, wide), n.transpose(n.cast(keys, wide), {0, 1, 3, 2}));
+  Value products = n.matmul(groups.join(n.cast(query, wide)),
+                            n.transpose(n.cast(keys, wide), {0, 1, 3, 2}));
   Value scaled =
       n.mul(products,
             scale ? *scale
@@ -161,12 +180,18 @@ Value Attention::compute(NodeBuilder &n) {
   Value capped = scaled;
   if (softcap > 0)
     capped = n.mul(n.unary(ScalarOp::Tanh, n.div(scaled, softcap)), softcap);
-  Value masked = applyMask(n, mask, capped, empty);
+  Value masked = applyMask(n, joined, capped, empty);
   if (softmaxInF64)
     masked = n.cast(masked, n.getF64Type());
-  Value weights = n.cast(softmaxWithSinks(n, masked, sinks), wide);
-  stages = {scaled, capped, applyMask(n, mask, capped, {}), clear(weights)};
-  return n.cast(clear(multiplyGroups(n, weights, n.cast(values, wide))), own);
+  Value weights = n.cast(
+      softmaxWithSinks(n, masked,
+                       sinks ? groups.join(alongAxis(n, sinks, 1, 4)) : sinks),
+      wide);
+  stages = {scaled, capped, applyMask(n, joined, capped, {}), clear(weights)};
+  for (Value &stage : stages)
+    stage = groups.split(stage);
+  return n.cast(groups.split(clear(n.matmul(weights, n.cast(values, wide)))),
+                own);
 }
 
 //===----------------------------------------------------------------------===//
@@ -219,7 +244,7 @@ static Value readMask(NodeBuilder &n, const Size &keys) {
 /// For `queries` that follow `past` keys.
 static KeyMask limitByPosition(NodeBuilder &n, const Size &queries,
                                const Size &past) {
-  KeyMask mask{.lastMayBeNegative = n.has(Lengths)};
+  KeyMask mask;
   Value offset = n.index(past);
   if (n.has(Lengths)) {
     Value lengths = alongAxis(n, n.indexInput(Lengths), 0, 4);
@@ -235,6 +260,7 @@ static KeyMask limitByPosition(NodeBuilder &n, const Size &queries,
   Value position = n.add(n.iota({queries, 1}), offset);
   if (int64_t left = readReach("left_window_size"); left >= 0)
     mask.first = n.sub(position, left);
+  mask.rangeMayBeEmpty = mask.first || mask.last;
   int64_t right = readReach("right_window_size");
   if (n.boolAttr("is_causal"))
     right = 0;

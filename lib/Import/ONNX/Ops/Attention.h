@@ -24,7 +24,8 @@ struct KeyMask {
   Value given = nullptr;
   /// The first and the last key that a query may see.
   Value first = nullptr, last = nullptr;
-  bool lastMayBeNegative = false;
+  /// Whether those two alone can leave a query without keys.
+  bool rangeMayBeEmpty = false;
 };
 
 struct Attention {

@@ -287,7 +287,7 @@ static KeyMask maskGroupQueries(NodeBuilder &n, Value positions, Value lastKeys,
   n.expect(window == -1 || (window > 0 && isCausal),
            "-1 in 'local_window_size', or a causal window of 1 or more keys");
   if (window > 0)
-    mask.first = n.sub(positions, std::min(window, maxElements) - 1);
+    mask.first = n.sub(mask.last, std::min(window, maxElements) - 1);
   if (n.has(ScoreBias))
     mask.given = n.sliceAxis(n.input(ScoreBias), -1, 0, keys);
   return mask;

@@ -1,0 +1,255 @@
+//===- FormAttention.cpp - Two products and a softmax as one op -----------===//
+
+#include "Lower/Rewriting.h"
+
+#include "gcomp/Codegen/Passes.h"
+#include "gcomp/Dialect/Exec/SizeOps.h"
+#include "gcomp/Dialect/Graph/ElementwiseOps.h"
+#include "gcomp/Dialect/Graph/Evaluator.h"
+#include "gcomp/Dialect/Graph/TensorOps.h"
+#include "gcomp/Support/Remarks.h"
+
+namespace gcomp {
+#define GEN_PASS_DEF_FORMATTENTION
+#include "gcomp/Codegen/Passes.h.inc"
+} // namespace gcomp
+
+using namespace mlir;
+using namespace gcomp;
+using namespace gcomp::graph;
+
+/// Queries lie in the lanes of a vector. Fewer are faster as plain products.
+constexpr int64_t minRows = 3;
+/// The queries and the sums of a unit then stay in the first-level cache.
+constexpr int64_t maxHeadSize = 256;
+
+namespace {
+/// The parts of `exec.attention`, each in the shape that the graph gives it.
+struct Parts {
+  /// Gives why the scores under `softmax` do not have that form, or "".
+  StringRef match(GraphBuilder &b, SoftmaxOp softmax);
+  bool matchLimits(Value keep);
+  bool matchTable(GraphBuilder &b, Value mask, double open, double hidden);
+
+  MatmulOp scores;
+  Value count, first, last, bias;
+  double scale = 1, softcap = 0;
+};
+} // namespace
+
+/// The op that gives `x`, if nothing else reads that.
+template <typename Op>
+static Op soleSource(Value x) {
+  return x.hasOneUse() ? x.getDefiningOp<Op>() : Op();
+}
+
+static std::optional<double> getSplat(Value x) {
+  std::optional<HostTensor> data = x ? getConstant(x) : std::nullopt;
+  if (!data || (!data->isSplat() && data->size() != 1))
+    return std::nullopt;
+  return data->getFloat(0);
+}
+
+/// Whether `x` has size 1 along its `nth` last axis, or lacks that.
+static bool isRepeated(Value x, int64_t nth) {
+  return rankOf(x) < nth || shapeOf(x)[rankOf(x) - nth] == 1;
+}
+
+/// `x` without a mask of zeros from `count` on along its `nth` last axis.
+static Value stripZeros(Value x, Value count, int64_t nth) {
+  auto mask = x.getDefiningOp<exec::MaskOp>();
+  return mask && mask.getCount() == count && getSplat(mask.getFill()) == 0 &&
+                 mask.getAxis() == rankOf(x) - nth
+             ? mask.getX()
+             : x;
+}
+
+/// Takes any constant factors and divisors off `x`, and gives their product.
+static double stripFactors(Value &x) {
+  for (double factor = 1;;) {
+    Operation *op = x.hasOneUse() ? x.getDefiningOp() : nullptr;
+    if (!isa_and_nonnull<MulOp, DivOp>(op))
+      return factor;
+    bool isSwapped = isa<MulOp>(op) && getSplat(op->getOperand(0));
+    std::optional<double> number = getSplat(op->getOperand(!isSwapped));
+    double next = !number          ? 0
+                  : isa<MulOp>(op) ? factor * *number
+                                   : factor / *number;
+    if (!std::isnormal(static_cast<float>(next)) ||
+        op->getOperand(isSwapped).getType() != x.getType())
+      return factor;
+    factor = next;
+    x = op->getOperand(isSwapped);
+  }
+}
+
+/// Whether `x` is 0, 1, 2 and so on.
+static bool isRamp(Value x) {
+  if (rankOf(x) != 1 || countOf(x) < 2 || !elementOf(x).isSignlessInteger(64))
+    return false;
+  std::optional<HostTensor> data = getConstant(x);
+  return data ? llvm::all_of(llvm::seq(countOf(x)),
+                             [&](int64_t i) { return data->getInt(i) == i; })
+              : x.getDefiningOp<IotaOp>() != nullptr;
+}
+
+/// Whether `keep` compares the keys' positions with limits for each query.
+bool Parts::matchLimits(Value keep) {
+  Operation *op = keep.getDefiningOp();
+  if (isa_and_nonnull<AndOp>(op))
+    return matchLimits(op->getOperand(0)) && matchLimits(op->getOperand(1));
+  if (!isa_and_nonnull<LeOp, GeOp>(op))
+    return false;
+  Value &limit = isa<LeOp>(op) ? last : first;
+  if (limit || !isRamp(op->getOperand(0)) || !isRepeated(op->getOperand(1), 1))
+    return false;
+  limit = op->getOperand(1);
+  return true;
+}
+
+/// Whether `mask` is known, and each of its rows is `hidden` but for one run of
+/// `open` keys.
+bool Parts::matchTable(GraphBuilder &b, Value mask, double open,
+                       double hidden) {
+  if (isRepeated(mask, 1) || countOf(mask) == 0)
+    return false;
+  std::optional<HostTensor> table = Evaluator().evaluate(mask);
+  if (!table)
+    return false;
+  int64_t keys = shapeOf(mask).back();
+  Shape firsts;
+  Shape lasts;
+  for (int64_t row = 0; row < countOf(mask); row += keys) {
+    int64_t key = 0;
+    auto skip = [&](double value) {
+      while (key < keys && table->getFloat(row + key) == value)
+        ++key;
+      return key;
+    };
+    firsts.push_back(skip(hidden));
+    lasts.push_back(skip(open) - 1);
+    if (skip(hidden) < keys)
+      return false;
+  }
+  Shape shape(shapeOf(mask));
+  shape.back() = 1;
+  first = b.reshape(b.indices(firsts), shape);
+  last = b.reshape(b.indices(lasts), shape);
+  return true;
+}
+
+StringRef Parts::match(GraphBuilder &b, SoftmaxOp softmax) {
+  Value x = softmax.getX();
+  int64_t axis = rankOf(x) - 1;
+  if (resolveAxis(softmax.getAxis(), rankOf(x)) != axis)
+    return "its softmax is not along the keys";
+  if (auto mask = soleSource<exec::MaskOp>(x);
+      mask && mask.getAxis() == axis && getSplat(mask.getFill()) == -HUGE_VAL) {
+    count = mask.getCount();
+    x = mask.getX();
+  }
+  if (auto select = soleSource<SelectOp>(x)) {
+    Value cond = select->getOperand(0);
+    bool hides = getSplat(select->getOperand(1)) == -HUGE_VAL;
+    if (getSplat(select->getOperand(hides ? 1 : 2)) != -HUGE_VAL ||
+        !((!hides && matchLimits(cond)) || matchTable(b, cond, !hides, hides)))
+      return "its mask is not a range of keys for each query";
+    x = select->getOperand(hides ? 2 : 1);
+  }
+  if (auto sum = soleSource<AddOp>(x)) {
+    bool isSwapped = countOf(sum->getOperand(0)) < countOf(sum->getOperand(1));
+    Value added = sum->getOperand(!isSwapped);
+    x = sum->getOperand(isSwapped);
+    if (isRepeated(added, 2))
+      bias = added;
+    else if (first || last || !matchTable(b, added, 0, -HUGE_VAL))
+      return "what it adds to its scores differs between queries";
+  }
+  if (!first && !last)
+    return "every query sees every key, so there is nothing to skip";
+  scale = stripFactors(x);
+  if (auto cap = soleSource<TanhOp>(x)) {
+    x = cap->getOperand(0);
+    softcap = std::exchange(scale, stripFactors(x));
+  }
+  scores = soleSource<MatmulOp>(x);
+  if (!scores || x.getType() != softmax.getType() ||
+      rankOf(scores.getA()) < 2 || rankOf(scores.getB()) < 2)
+    return "its scores are not a scaled product that nothing else reads";
+  return "";
+}
+
+static StringRef refuseSizes(MatmulOp scores, MatmulOp op) {
+  ArrayRef<int64_t> shape = shapeOf(scores);
+  if (!elementOf(op).isF32() || countOf(op) == 0 ||
+      countOf(scores.getB()) == 0 || rankOf(op.getB()) < 2 ||
+      shape.drop_back() != shapeOf(op).drop_back() ||
+      !llvm::isInt<32>(shape.back()))
+    return "its operands are not batches of f32 matrices";
+  if (getConstant(scores.getB()) || getConstant(op.getB()))
+    return "its keys or values are constant, and can be packed";
+  if (shape[shape.size() - 2] < minRows)
+    return "it has too few queries to fill a vector";
+  if (std::max(shapeOf(scores.getA()).back(), shapeOf(op).back()) > maxHeadSize)
+    return "its heads are too large";
+  return "";
+}
+
+static Value build(GraphBuilder &b, const Parts &parts, MatmulOp op) {
+  MatmulOp scores = parts.scores;
+  ArrayRef<int64_t> batch = shapeOf(op).drop_back(2);
+  // `x` as a batch of matrices, or of the vectors `kept`.
+  auto arrange = [&](Value x, ArrayRef<int64_t> matrix,
+                     ArrayRef<int64_t> kept) {
+    auto prepend = [](ArrayRef<int64_t> front, ArrayRef<int64_t> back) {
+      return llvm::to_vector(llvm::concat<const int64_t>(front, back));
+    };
+    return b.reshape(b.broadcast(x, prepend(batch, matrix)),
+                     prepend(product(batch), kept.empty() ? matrix : kept));
+  };
+  auto matrices = [&](Value x) {
+    return arrange(x, shapeOf(x).take_back(2), {});
+  };
+  int64_t rows = shapeOf(op)[batch.size()];
+  int64_t keys = shapeOf(scores).back();
+  Value values = matrices(stripZeros(op.getB(), parts.count, 2));
+  Value result = exec::AttentionOp::create(
+      b, typeOf(op).clone({product(batch), rows, shapeOf(op).back()}),
+      matrices(scores.getA()), b.transpose(matrices(scores.getB()), {0, 2, 1}),
+      values, parts.count ? parts.count : b.index(keys),
+      arrange(parts.first ? parts.first : b.index(0), {rows, 1}, rows),
+      arrange(parts.last ? parts.last : b.index(keys), {rows, 1}, rows),
+      parts.bias ? arrange(parts.bias, {1, keys}, keys) : Value(),
+      b.getF32FloatAttr(static_cast<float>(parts.scale)),
+      b.getF32FloatAttr(static_cast<float>(parts.softcap)));
+  return b.reshape(result, shapeOf(op));
+}
+
+static Value formAttention(GraphBuilder &b, Operation *user) {
+  auto op = dyn_cast<MatmulOp>(user);
+  auto softmax =
+      op ? exec::stripMasks(op.getA()).getDefiningOp<SoftmaxOp>() : SoftmaxOp();
+  if (!softmax)
+    return {};
+  Parts parts;
+  StringRef reason = parts.match(b, softmax);
+  if (reason.empty() && (!op.getA().hasOneUse() || !softmax->hasOneUse() ||
+                         stripZeros(op.getA(), parts.count, 1) != softmax))
+    reason = "its weights have another use";
+  if (reason.empty())
+    reason = refuseSizes(parts.scores, op);
+  if (reason.empty())
+    return build(b, parts, op);
+  remarkMissed(op.getLoc(), "form-attention",
+               "attention stays two products: {0}", reason);
+  return {};
+}
+
+namespace {
+struct FormAttention : gcomp::impl::FormAttentionBase<FormAttention> {
+  void runOnOperation() override {
+    if (failed(rewriteTensorOps(getOperation(), formAttention)))
+      signalPassFailure();
+  }
+};
+} // namespace
