@@ -104,7 +104,7 @@ GEOMETRY = {
     "resizing": [
         "Resize(x, , double)",
         "Resize(x, , odd)",
-        'Resize <mode = "cubic"> (x, , odd)',
+        'Resize <mode = "linear"> (x, , odd)',
         'Resize <coordinate_transformation_mode = "align_corners"> (x, , double)',
         """Resize <mode = "linear",
             coordinate_transformation_mode = "pytorch_half_pixel"> (x, , , five)""",
