@@ -1,4 +1,5 @@
-/* Independent multiply-adds on registers: the most that a core can do. */
+/* The most that a core can do: independent multiply-adds on registers, and
+ * reading memory. */
 
 #include <stdint.h>
 
@@ -31,4 +32,15 @@ int64_t limit_repeat(int32_t calls) {
     sums[0] += sums[i];
   seed = sums[0][0] > 0 ? 0.5F : 0.25F;
   return (int64_t)2 * LANES * CHAINS * STEPS;
+}
+
+/* Several streams at once keep more reads in flight than one. */
+void limit_read(int32_t calls, const char *data, int64_t bytes) {
+  enum { STREAMS = 4, LINE = 64 };
+  const volatile char *start = data;
+  int64_t length = bytes / STREAMS;
+  for (int32_t call = 0; call < calls; ++call)
+    for (int64_t at = 0; at < length; at += LINE)
+      for (int stream = 0; stream < STREAMS; ++stream)
+        (void)start[(stream * length) + at];
 }

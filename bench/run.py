@@ -5,6 +5,7 @@ import platform
 import sys
 from pathlib import Path
 
+import language
 import ops
 import portable
 import precision
@@ -19,6 +20,7 @@ from workloads import WORKLOADS
 SUITES = [
     "speed",
     "sizes",
+    "language",
     "threads",
     "avx2",
     "gradient",
@@ -26,12 +28,12 @@ SUITES = [
     "precision",
     "portable",
 ]
+MODELS = [*WORKLOADS, *ranges.ROWS, "smollm"]
 
 
 def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="./dev bench", description=__doc__)
-    known = [*WORKLOADS, *ranges.ROWS]
-    parser.add_argument("names", nargs="*", help=f"default: {' '.join(known)}")
+    parser.add_argument("names", nargs="*", help=f"default: {' '.join(MODELS)}")
     parser.add_argument("--suite", action="append", choices=SUITES, help="default: all")
     parser.add_argument(
         "--quick", action="store_true", help=f"compare with {REFERENCE} alone"
@@ -52,7 +54,7 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--rounds", type=int, help="default: 15, or 5 with --ops")
     parser.add_argument("--chart", type=Path, help="draw the speed suite to this file")
     arguments = parser.parse_args()
-    if unknown := set(arguments.names) - set(known):
+    if unknown := set(arguments.names) - set(MODELS):
         parser.error(f"no such model: {' '.join(sorted(unknown))}")
     for_models = (
         arguments.names or arguments.suite or arguments.chart or arguments.against
@@ -83,7 +85,7 @@ def main() -> None:
     if arguments.ops is not None:
         compare_ops(arguments.ops or list(FAMILIES), arguments.rounds)
         return
-    chosen, rounds = arguments.names or [*WORKLOADS, *ranges.ROWS], arguments.rounds
+    chosen, rounds = arguments.names or MODELS, arguments.rounds
     names = [name for name in chosen if name in WORKLOADS]
     if arguments.against:
         ratios = {
@@ -98,6 +100,8 @@ def main() -> None:
     for name in chosen if "sizes" in wanted else []:
         if name in ranges.ROWS:
             show(f"Sizes at run time: {name}", ranges.compare(name, rounds))
+    for threads in [1, 2] if "language" in wanted and "smollm" in chosen else []:
+        show(f"SmolLM2-135M, threads: {threads}", language.compare(threads, rounds))
     if not names:
         return
     if "speed" in wanted:

@@ -164,6 +164,25 @@ class Gcomp(Runner):
         return int(json.loads(subprocess.check_output(command))["flops"])
 
 
+def start_session(
+    model: Path, threads: int, change_layouts: bool = True, optimize: bool = True
+) -> Any:
+    import onnxruntime as ort
+
+    options = ort.SessionOptions()
+    levels = ort.GraphOptimizationLevel
+    options.graph_optimization_level = (
+        levels.ORT_ENABLE_ALL if change_layouts else levels.ORT_ENABLE_EXTENDED
+    )
+    if not optimize:
+        options.graph_optimization_level = levels.ORT_DISABLE_ALL
+    options.intra_op_num_threads = threads
+    options.log_severity_level = 3
+    # Its threads spin during a call, but not once it has returned.
+    options.add_session_config_entry("session.force_spinning_stop", "1")
+    return ort.InferenceSession(model, options)
+
+
 class OnnxRuntime(Runner):
     def __init__(
         self,
@@ -174,18 +193,7 @@ class OnnxRuntime(Runner):
     ) -> None:
         import onnxruntime as ort
 
-        options = ort.SessionOptions()
-        levels = ort.GraphOptimizationLevel
-        options.graph_optimization_level = (
-            levels.ORT_ENABLE_ALL if change_layouts else levels.ORT_ENABLE_EXTENDED
-        )
-        if not optimize:
-            options.graph_optimization_level = levels.ORT_DISABLE_ALL
-        options.intra_op_num_threads = threads
-        options.log_severity_level = 3
-        # Its threads spin during a call, but not once it has returned.
-        options.add_session_config_entry("session.force_spinning_stop", "1")
-        self.session = ort.InferenceSession(case.model, options)
+        self.session = start_session(case.model, threads, change_layouts, optimize)
         self.inputs = {name: aligned(array) for name, array in case.inputs.items()}
         self.outputs = [aligned(x) for x in self.session.run(None, self.inputs)]
         self.checked = case.output
