@@ -171,8 +171,14 @@ def test_cmake_follows_other_platforms(tmp_path, prefix, target, system, triple)
     ],
 )
 def test_cmake_follows_toolchains_that_are_not_here(tmp_path, prefix, settings, triple):
-    """By the variables that CMake sets for them."""
     lines = [f"set({setting.replace('=', ' ')})" for setting in settings.split()]
+    configure_as_if(tmp_path, prefix, lines)
+    execute("cmake", "--build", tmp_path)
+    assert triple in (tmp_path / "net.gcomp" / "net.h").read_text()
+
+
+def configure_as_if(tmp_path, prefix, lines, options="", status=0):
+    """`lines` set the variables that CMake would for a toolchain."""
     (tmp_path / "CMakeLists.txt").write_text(f"""
         cmake_minimum_required(VERSION 3.20)
         project(app NONE)
@@ -180,14 +186,53 @@ def test_cmake_follows_toolchains_that_are_not_here(tmp_path, prefix, settings, 
         function(add_as_if_with_that_toolchain)
           set(CMAKE_C_COMPILER_LOADED 1)
           {chr(10).join(lines)}
-          gcomp_add_model(net "{MLP[0]}" OPTIONS --dim batch=1)
+          gcomp_add_model(net "{MLP[0]}" OPTIONS --dim batch=1 {options})
         endfunction()
         add_as_if_with_that_toolchain()
         set(CMAKE_C_CREATE_STATIC_LIBRARY "true")
     """)
-    execute("cmake", tmp_path, "-B", tmp_path, f"-DCMAKE_PREFIX_PATH={prefix}")
+    path = f"-DCMAKE_PREFIX_PATH={prefix}"
+    return execute("cmake", tmp_path, "-B", tmp_path, path, status=status)
+
+
+def arm_toolchain(triple, flags):
+    return [f"set(CMAKE_C_COMPILER_TARGET {triple})", f"add_compile_options({flags})"]
+
+
+@pytest.mark.parametrize(
+    ("triple", "flags", "cpu"),
+    [
+        ("arm-none-eabihf", "-mcpu=cortex-m7 -mfpu=fpv5-d16", "cortex-m7"),
+        ("arm-none-eabihf", "-mcpu=cortex-m7 -mfpu=fpv5-sp-d16", "cortex-m4"),
+        ("arm-none-eabihf", "-mcpu=cortex-m7 -mcpu=cortex-m7+nofp.dp", "cortex-m4"),
+        ("arm-none-eabihf", "-mcpu=cortex-m85+nopacbti -mfpu=auto", "cortex-m85"),
+        ("arm-none-eabihf", "-mcpu=cortex-m55+nomve", "cortex-m33"),
+        ("thumbv8.1m.main-none-eabihf", "-mfpu=fpv5-sp-d16", "cortex-m33"),
+        ("arm-none-eabi", "-mcpu=cortex-m55+nomve+nofp", "cortex-m55"),
+        ("arm-none-eabi", "-mcpu=cortex-m33+nodsp", "cortex-m3"),
+        ("arm-linux-gnueabihf", "-mcpu=cortex-a7 -mfpu=neon-vfpv4", "cortex-a7"),
+    ],
+)
+def test_cmake_keeps_to_what_an_arm_core_has(tmp_path, prefix, triple, flags, cpu):
+    configure_as_if(tmp_path, prefix, arm_toolchain(triple, flags))
     execute("cmake", "--build", tmp_path)
-    assert triple in (tmp_path / "net.gcomp" / "net.h").read_text()
+    assert re.search(rf'", {cpu}\b', (tmp_path / "net.gcomp" / "net.h").read_text())
+
+
+@pytest.mark.parametrize(
+    ("triple", "flags"),
+    [
+        ("arm-none-eabihf", "-mcpu=cortex-m33+nodsp"),
+        ("arm-none-eabihf", "-mcpu=cortex-m55+nofp"),
+        ("arm-linux-gnueabihf", "-mcpu=cortex-a9+nosimd"),
+        ("arm-linux-gnueabihf", "-mfpu=vfpv3-d16"),
+    ],
+)
+def test_cmake_refuses_an_arm_core_that_lacks_too_much(tmp_path, prefix, triple, flags):
+    lines = arm_toolchain(triple, flags)
+    assert "has no CPU for" in configure_as_if(tmp_path, prefix, lines, status=1).stderr
+    for options in ["CPU generic", "--cpu generic"]:
+        configure_as_if(tmp_path, prefix, lines, options)
 
 
 def complete(prefix, *words):
