@@ -165,7 +165,7 @@ static Error benchmark(const CompileOptions &options, const CallOptions &call,
     return error;
   results.compileSeconds = secondsSince(start);
 
-  if (Error error = inventInputs(invocation))
+  if (Error error = inventInputs(invocation, invocation.getMissingInputs()))
     return error;
   int64_t warmUpCalls = 0;
   if (Error error = sample(invocation, bench.seconds * warmUpShare, warmUpCalls)

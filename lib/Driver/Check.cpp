@@ -8,6 +8,7 @@
 #include "gcomp/Import/TensorFiles/Npy.h"
 
 #include "llvm/ADT/SmallVectorExtras.h"
+#include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/Format.h"
 #include "llvm/Support/FormatVariadic.h"
 
@@ -38,8 +39,23 @@ struct Distance {
 struct Result {
   std::string name;
   HostTensor value;
+  /// Has no finite element, though the sizes of the call leave room for one.
+  bool isBlank = false;
 };
-using Results = std::vector<Result>;
+
+/// How to make up what the command line leaves open, for one call.
+struct Trial {
+  std::map<std::string, int64_t> sizes;
+  bool positive = false;
+};
+
+/// What a trial gave.
+struct Outcome {
+  std::vector<Result> results;
+  /// Why the call failed, if it did.
+  std::string failure;
+};
+using Outcomes = std::vector<Outcome>;
 
 /// Only one Compilation may live at a time, so what each gives is copied.
 class Checker {
@@ -52,14 +68,22 @@ private:
   HostTensor keep(const HostTensor &tensor);
   Error readExpectation(StringRef argument, const Interface::Entry &entry);
   Error checkCanCompare(const Invocation &invocation) const;
-  /// Compiles, makes up the inputs that have no value, and calls once.
-  Expected<Results> finish(Invocation &invocation);
-  Expected<Results> runTested();
+  /// Makes up the inputs at the positions `missing`, and calls once.
+  Outcome attempt(Invocation &invocation, ArrayRef<size_t> missing,
+                  const Trial &trial);
+  /// Also chooses the trials.
+  Expected<Outcomes> runTested();
   /// With `firstLayer`, gives the results of some layers from that one on, in
   /// place of the outputs.
-  Expected<Results> runAgain(CompileOptions with,
-                             std::optional<size_t> firstLayer = {});
-  Error reportFirstStray();
+  Expected<Outcomes> runAgain(CompileOptions with, ArrayRef<Trial> chosen,
+                              std::optional<size_t> firstLayer = {});
+  Expected<std::vector<Result>> runLayers(const CompileOptions &with,
+                                          const Trial &trial, size_t first);
+  Error reportFirstStray(const Trial &trial);
+  /// `plain` is null if every result has an expectation.
+  Error compare(const Trial &trial, const Outcome &tested,
+                const Outcome *plain);
+  Error checkNoneIsBlank(const Outcomes &tested) const;
 
   const CompileOptions &options;
   const CallOptions &call;
@@ -67,6 +91,11 @@ private:
   CompileOptions plainOptions;
   mlir::MLIRContext context{mlir::MLIRContext::Threading::DISABLED};
   std::string entryName;
+  /// The first has the largest sizes.
+  std::vector<Trial> trials;
+  bool inventsInputs = false;
+  /// The variant that ran, if there are several CPUs.
+  std::string cpu;
   /// By the number of the result, each under the name of its file.
   std::map<size_t, Result> expectations;
 };
@@ -156,6 +185,50 @@ static SmallVector<size_t> findResults(const Interface::Entry &entry) {
   return results;
 }
 
+static bool isBlank(Invocation &invocation, size_t position,
+                    const HostTensor &value) {
+  const Interface::Entry &entry = invocation.getEntry();
+  if (value.size() == 0)
+    return none_of(
+        entry.buffers[position].resultSizes, [&](const graph::Size &size) {
+          return entry.isForeseen(size) &&
+                 invocation.getSizes().substitute(size).highest() <= 0;
+        });
+  return graph::isFloat(value.getElementType()) &&
+         none_of(seq(value.size()),
+                 [&](int64_t i) { return std::isfinite(value.getFloat(i)); });
+}
+
+/// Has the sizes that nothing gave at their largest, at their least, and
+/// between those, where an odd size leaves a part of a vector or a tile over.
+static SmallVector<Trial> chooseSizes(Invocation &invocation) {
+  Trial largest, least, between;
+  for (auto [field, high] : zip(invocation.getEntry().getGivenSizes(),
+                                invocation.getSizes().getValues())) {
+    if (!is_contained(invocation.getAssumedSizes(), field.name))
+      continue;
+    int64_t low = field.size.lowest(), middle = low + (high - low) / 2;
+    largest.sizes[field.name] = high;
+    least.sizes[field.name] = low;
+    between.sizes[field.name] = (middle | 1) < high ? middle | 1 : middle;
+  }
+  SmallVector<Trial> chosen = {largest};
+  if (least.sizes != largest.sizes)
+    chosen.push_back(least);
+  if (between.sizes != least.sizes)
+    chosen.push_back(between);
+  return chosen;
+}
+
+static std::string describe(const Trial &trial) {
+  SmallVector<std::string> parts;
+  for (const auto &[name, value] : trial.sizes)
+    parts.push_back(name + "=" + std::to_string(value));
+  if (trial.positive || parts.empty())
+    parts.push_back(trial.positive ? "floats in (0, 1]" : "floats in [-1, 1]");
+  return "with " + makePrintable(join(parts, ", "));
+}
+
 Checker::Checker(const CompileOptions &options, const CallOptions &call,
                  const CheckOptions &check)
     : options(options), call(call), check(check), plainOptions(options) {
@@ -223,19 +296,25 @@ Error Checker::checkCanCompare(const Invocation &invocation) const {
   return Error::success();
 }
 
-Expected<Results> Checker::finish(Invocation &invocation) {
-  if (Error error = invocation.load())
-    return error;
-  if (Error error = inventInputs(invocation))
-    return error;
-  Results results;
-  for (size_t i : findResults(invocation.getEntry()))
-    results.push_back({invocation.getEntry().buffers[i].resultName,
-                       keep(invocation.getBuffer(i))});
-  return results;
+Outcome Checker::attempt(Invocation &invocation, ArrayRef<size_t> missing,
+                         const Trial &trial) {
+  const Interface::Entry &entry = invocation.getEntry();
+  for (auto [field, value] :
+       zip(entry.getGivenSizes(), invocation.getSizes().getValues()))
+    if (trial.sizes.contains(field.name))
+      value = trial.sizes.at(field.name);
+  if (Error error = inventInputs(invocation, missing, trial.positive))
+    return {{}, toString(std::move(error))};
+  Outcome outcome;
+  for (size_t i : findResults(entry)) {
+    HostTensor value = keep(invocation.getBuffer(i));
+    outcome.results.push_back(
+        {entry.buffers[i].resultName, value, isBlank(invocation, i, value)});
+  }
+  return outcome;
 }
 
-Expected<Results> Checker::runTested() {
+Expected<Outcomes> Checker::runTested() {
   Compilation compilation(options);
   Invocation invocation(compilation, call);
   if (Error error = invocation.readInputs())
@@ -246,11 +325,36 @@ Expected<Results> Checker::runTested() {
       return error;
   if (Error error = checkCanCompare(invocation))
     return error;
-  return finish(invocation);
+  if (Error error = invocation.load())
+    return error;
+  if (compilation.getTarget().getCpus().size() > 1)
+    cpu = invocation.getCpu();
+
+  SmallVector<size_t> missing = invocation.getMissingInputs();
+  inventsInputs = !missing.empty();
+  bool inventsFloats = any_of(missing, [&](size_t i) {
+    return graph::isFloat(invocation.getInputType(i).getElementType());
+  });
+  Outcomes outcomes;
+  for (Trial &trial : chooseSizes(invocation)) {
+    trials.push_back(trial);
+    outcomes.push_back(attempt(invocation, missing, trial));
+    if (!outcomes.front().failure.empty())
+      return makeError(outcomes.front().failure);
+    if (!inventsFloats ||
+        none_of(outcomes.back().results, std::mem_fn(&Result::isBlank)))
+      continue;
+    // Logarithms, roots and thresholds do better with these.
+    trial.positive = true;
+    trials.push_back(trial);
+    outcomes.push_back(attempt(invocation, missing, trial));
+  }
+  return outcomes;
 }
 
-Expected<Results> Checker::runAgain(CompileOptions with,
-                                    std::optional<size_t> firstLayer) {
+Expected<Outcomes> Checker::runAgain(CompileOptions with,
+                                     ArrayRef<Trial> chosen,
+                                     std::optional<size_t> firstLayer) {
   // The first compile has made the reports and the warnings.
   with.printAfter.clear();
   with.remarks = with.timePasses = false;
@@ -270,24 +374,42 @@ Expected<Results> Checker::runAgain(CompileOptions with,
   if (Error error = invocation.readInputs())
     return error;
   if (firstLayer && layers.empty())
-    return Results();
-  Expected<Results> results = finish(invocation);
-  if (results && firstLayer) {
-    results->erase(results->begin(), results->end() - std::ssize(layers));
-    for (auto [result, layer] : zip_equal(*results, layers))
+    return Outcomes(chosen.size());
+  if (Error error = invocation.load())
+    return error;
+  SmallVector<size_t> missing = invocation.getMissingInputs();
+  Outcomes outcomes;
+  for (const Trial &trial : chosen) {
+    outcomes.push_back(attempt(invocation, missing, trial));
+    if (!firstLayer || !outcomes.back().failure.empty())
+      continue;
+    std::vector<Result> &results = outcomes.back().results;
+    results.erase(results.begin(), results.end() - std::ssize(layers));
+    for (auto [result, layer] : zip_equal(results, layers))
       result.name = layer;
   }
-  return results;
+  return outcomes;
 }
 
-Error Checker::reportFirstStray() {
-  Results found, plain;
+Expected<std::vector<Result>> Checker::runLayers(const CompileOptions &with,
+                                                 const Trial &trial,
+                                                 size_t first) {
+  Expected<Outcomes> outcomes = runAgain(with, trial, first);
+  if (!outcomes)
+    return outcomes.takeError();
+  if (!outcomes->front().failure.empty())
+    return makeError(outcomes->front().failure);
+  return std::move(outcomes->front().results);
+}
+
+Error Checker::reportFirstStray(const Trial &trial) {
+  std::vector<Result> found, plain;
   for (size_t first = 0;; first += found.size()) {
-    if (Error error = runAgain(options, first).moveInto(found))
+    if (Error error = runLayers(options, trial, first).moveInto(found))
       return error;
     if (found.empty())
       break;
-    if (Error error = runAgain(plainOptions, first).moveInto(plain))
+    if (Error error = runLayers(plainOptions, trial, first).moveInto(plain))
       return error;
     for (auto [layer, reference] : zip_equal(found, plain)) {
       Distance distance =
@@ -304,20 +426,25 @@ Error Checker::reportFirstStray() {
   return Error::success();
 }
 
-Error Checker::run() {
-  Results results, plain;
-  if (Error error = runTested().moveInto(results))
-    return error;
-  if (expectations.size() < results.size())
-    if (Error error = runAgain(plainOptions).moveInto(plain))
-      return error;
+Error Checker::compare(const Trial &trial, const Outcome &tested,
+                       const Outcome *plain) {
+  if (plain && tested.failure.empty() != plain->failure.empty())
+    return makeError(tested.failure.empty()
+                         ? "only with -O0, " + plain->failure
+                         : "unlike with -O0, " + tested.failure);
+  // A model need not take every size in a range.
+  if (!tested.failure.empty()) {
+    outs() << "not compared, as the call fails with -O0 too\n";
+    return Error::success();
+  }
 
+  ArrayRef<Result> results = tested.results;
   size_t strays = 0;
   bool straysFromPlain = false;
   for (auto [i, result] : enumerate(results)) {
     bool isPlain = !expectations.contains(i);
     Result reference =
-        isPlain ? Result{"-O0", plain[i].value} : expectations.at(i);
+        isPlain ? Result{"-O0", plain->results[i].value} : expectations.at(i);
     Distance distance = measure(result.value, reference.value, check.tolerance);
     print(result.name, result.value, distance, reference.name);
     strays += distance.strays();
@@ -325,13 +452,51 @@ Error Checker::run() {
   }
   outs().flush();
   if (straysFromPlain)
-    if (Error error = reportFirstStray())
+    if (Error error = reportFirstStray(trial))
       return error;
   outs().flush();
   if (strays == 0)
     return Error::success();
   return makeError(formatv("{0} of {1} outputs {2} above the tolerance", strays,
                            results.size(), strays == 1 ? "is" : "are"));
+}
+
+/// Goes by the largest sizes, since the least may give a result, such as an
+/// empty sum, that says nothing.
+Error Checker::checkNoneIsBlank(const Outcomes &tested) const {
+  if (!inventsInputs)
+    return Error::success();
+  ArrayRef<Result> retried;
+  if (trials.size() > 1 && trials[1].positive)
+    retried = tested[1].results;
+  for (auto [i, result] : enumerate(tested.front().results))
+    if (result.isBlank && (retried.empty() || retried[i].isBlank))
+      return makeError("'" + result.name +
+                       "' has no finite value to compare; the inputs were "
+                       "made up, so give real ones with --input");
+  return Error::success();
+}
+
+Error Checker::run() {
+  Outcomes tested, plain;
+  if (Error error = runTested().moveInto(tested))
+    return error;
+  if (expectations.size() < tested.front().results.size())
+    if (Error error = runAgain(plainOptions, trials).moveInto(plain))
+      return error;
+
+  if (!cpu.empty())
+    outs() << "ran the variant for " << cpu << "\n";
+  for (auto [i, trial] : enumerate(trials)) {
+    if (trials.size() > 1)
+      outs() << describe(trial) << ":\n";
+    Error error =
+        compare(trial, tested[i], plain.empty() ? nullptr : &plain[i]);
+    outs().flush();
+    if (error)
+      return error;
+  }
+  return checkNoneIsBlank(tested);
 }
 
 ExitStatus checkCommand(const CompileOptions &options, const CallOptions &call,

@@ -10,27 +10,27 @@ using namespace llvm;
 
 namespace gcomp {
 
-/// Floats are random in [-1, 1]; all else is `integer`.
+/// Floats are random; all else is `integer`.
 static graph::HostTensor inventInput(mlir::RankedTensorType type, int integer,
-                                     std::mt19937 &random) {
+                                     bool positive, std::mt19937 &random) {
   if (!graph::isFloat(type.getElementType()))
     return graph::HostTensor::splat(type, integer);
   std::vector<double> values(type.getNumElements());
-  std::uniform_real_distribution<double> uniform(-1, 1);
+  std::uniform_real_distribution<double> uniform(positive ? 0 : -1, 1);
   for (double &value : values)
-    value = uniform(random);
+    value = positive ? 1 - uniform(random) : uniform(random);
   return graph::HostTensor::ofFloats(type, values);
 }
 
 /// One is a good mask, count and divisor, but only zero is always an index.
-Error inventInputs(Invocation &invocation) {
-  SmallVector<size_t> missing = invocation.getMissingInputs();
+Error inventInputs(Invocation &invocation, ArrayRef<size_t> missing,
+                   bool positive) {
   std::mt19937 random; // NOLINT(bugprone-random-generator-seed): repeatable.
   int32_t status = GCOMP_OK;
   for (int integer : {1, 0}) {
     for (size_t i : missing)
-      invocation.setInput(
-          i, inventInput(invocation.getInputType(i), integer, random));
+      invocation.setInput(i, inventInput(invocation.getInputType(i), integer,
+                                         positive, random));
     invocation.fillBuffers();
     status = invocation.call();
     if (status == GCOMP_OK || status == GCOMP_ERROR_CPU || missing.empty())

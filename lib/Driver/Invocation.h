@@ -53,6 +53,8 @@ public:
   }
   /// An output or a state as the last call left it, at its actual sizes.
   graph::HostTensor getBuffer(size_t position) const;
+  /// The CPU whose variant of the code runs here.
+  llvm::StringRef getCpu() const { return model->getCpu(); }
   gcomp_context &getContext() { return context; }
   size_t getWorkspaceBytes() const { return workspace->getBufferSize(); }
   int64_t getWeightBytes() const { return weightBytes; }

@@ -63,6 +63,8 @@ Expected<LoadedModel> LoadedModel::load(ArrayRef<char> object,
 
   if (Error error = lookUp(jit, prefix + "_call", model.call))
     return error;
+  if (Error error = lookUp(jit, prefix + "_cpu", model.getCpu))
+    return error;
   if (Error error = lookUp(jit, prefix + "_error", model.getError))
     return error;
   if (Error error = lookUp(jit, prefix + "_failed_node", model.getFailedNode))

@@ -1,8 +1,11 @@
 """gcomp check."""
 
+import platform
 import re
 
 import numpy as np
+import onnx
+import onnx_graphs
 import pytest
 from graphs import Graph, save
 from harness import gcomp
@@ -106,6 +109,50 @@ def test_precision(check, tmp_path, sizes):
 )
 def test_wrong_check(check, flags, status, cause):
     assert cause in check(*MLP, *flags.split(), status=status, y=X, n=1).stderr
+
+
+def test_made_up_inputs_must_give_something_to_compare(check, tmp_path):
+    def write(shift):
+        g = Graph()
+        x = g.input("x", "f32[64]")
+        g.output(g.neg(x), g.reduce_sum(g.log(g.add(x, shift)), axes=[0], outputs="y"))
+        return save(g, tmp_path / "m.json")
+
+    before, after = check(write(0)).stdout.split("with floats in (0, 1]:\n")
+    assert "NaN" in before and "NaN" not in after
+    message = check(write(-2), status=1).stderr
+    assert "'y' has no finite value" in message and "--input" in message
+
+
+def test_an_empty_output_is_not_a_comparison(check, tmp_path):
+    text = """g (float[6] x) => (int64[1,n] y) <float two = {2}> {
+        large = Greater(x, two)
+        y = NonZero(large)
+    }"""
+    onnx.save(onnx_graphs.parse(text), tmp_path / "m.onnx")
+    assert "'y' has no finite value" in check("m.onnx", status=1).stderr
+
+
+@pytest.mark.parametrize(
+    ("flags", "rows"),
+    [
+        ("rows=0..16", [16, 0, 9]),
+        ("rows=1..2", [2, 1]),
+        ("rows=1..16 --size rows=4", [4]),
+    ],
+)
+def test_sizes_across_a_range(check, tmp_path, flags, rows):
+    g = Graph()
+    g.output(g.exp(g.input("x", "f32[rows]"), outputs="y"))
+    text = check(save(g, tmp_path / "m.json"), "--dim", *flags.split()).stdout
+    assert re.findall(r"y: f32\[(\d+)\]", text) == list(map(str, rows))
+    assert (f"with rows={rows[-1]}:\n" in text) == (len(rows) > 1)
+
+
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="names CPUs of x86-64")
+def test_names_the_variant(check):
+    text = check(*MLP, "--cpu", "x86-64,x86-64-v3").stdout
+    assert re.match(r"ran the variant for x86-64(-v3)?\n", text)
 
 
 def test_standard_input_cannot_be_read_again():

@@ -40,6 +40,7 @@ public:
   int32_t (*call)(int32_t entry, void *const *buffers, void *workspace,
                   const gcomp_context *context) = nullptr;
   size_t (*getWorkspaceSize)(int32_t threads) = nullptr;
+  const char *(*getCpu)() = nullptr;
   const char *(*getError)(int32_t status) = nullptr;
   const char *(*getFailedNode)(int32_t status, const void *workspace) = nullptr;
 
