@@ -23,6 +23,15 @@ def format_shape(shape: tuple[int | str, ...]) -> str:
     return f"[{','.join(map(str, shape))}]"
 
 
+def check_in_place(name: str, state: Array) -> None:
+    """Calls would update a copy of any other array, and leave it as it is."""
+    if not state.flags.carray:
+        raise ValueError(
+            f"state '{name}': expected an array that is C-contiguous, aligned and "
+            "writable, as calls update it in place; assign its copy()"
+        )
+
+
 @dataclass(frozen=True, slots=True)
 class Buffer:
     name: str
@@ -69,6 +78,8 @@ class Buffer:
             self.role == "input" and flags.contiguous and flags.aligned
         ):
             return array
+        if self.role == "state":
+            check_in_place(self.name, array)
         return array.copy()
 
     def _convert(self, value: Any) -> Array:

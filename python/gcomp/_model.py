@@ -5,13 +5,13 @@ import math
 import operator
 import os
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, MutableMapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from ._buffer import Array, Buffer, Sizes
+from ._buffer import Array, Buffer, Sizes, check_in_place
 from ._library import Frame, Library
 from ._sizes import SizeFields
 
@@ -209,21 +209,51 @@ def create_entry(*arguments: Any) -> Entry:
     return entry if entry.is_suitable() else Entry(*arguments)
 
 
+class State(MutableMapping[str, Any]):
+    """Lets into `arrays` only what calls will find there and update in place."""
+
+    def __init__(self, names: Sequence[str], arrays: dict[str, Any]) -> None:
+        self._names, self._arrays = dict.fromkeys(names), arrays
+
+    def __setitem__(self, name: str, value: Any) -> None:
+        if name not in self._names:
+            known = ", ".join(self._names) or "none"
+            raise KeyError(f"there is no state {name!r}; the model has {known}")
+        check_in_place(name, np.asarray(value))
+        self._arrays[name] = value
+
+    def __getitem__(self, name: str) -> Any:
+        return self._arrays[name]
+
+    def __delitem__(self, name: str) -> None:
+        del self._arrays[name]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._arrays)
+
+    def __len__(self) -> int:
+        return len(self._arrays)
+
+    def __repr__(self) -> str:
+        return repr(self._arrays)
+
+
 class Model:
     """What `compile` and `load` give. Calling it calls its first entry."""
 
     def __init__(self, library: Library, seed: int) -> None:
         self.info = library.info
-        self._state: dict[str, Any] = {}
+        arrays: dict[str, Any] = {}
         entries = [
-            create_entry(library, number, self._state, seed)
+            create_entry(library, number, arrays, seed)
             for number in range(len(self.info["entries"]))
         ]
         self.entries = {entry.name: entry for entry in entries}
         self._first = entries[0]
+        self._state = State([b.name for e in entries for b in e.states], arrays)
 
     @property
-    def state(self) -> dict[str, Any]:
+    def state(self) -> MutableMapping[str, Any]:
         """The arrays that calls of all entries update in place, by name. One that is
         missing starts at zero, so `state.clear()` starts again."""
         return self._state

@@ -128,6 +128,24 @@ def test_state_is_shared_by_entries(tmp_path):
     assert_array_equal(model(X), [0, 0])
 
 
+def test_state_takes_only_what_calls_update(tmp_path):
+    g = Graph()
+    g.output(g.add(g.input("total", "f32[2]"), 1, outputs="next"))
+    model = compile_graph(g, tmp_path, state={"total": "next"})
+    with pytest.raises(KeyError, match="no state 'next'; the model has total"):
+        model.state["next"] = X[0]
+    with pytest.raises(KeyError, match="no state 'totl'"):
+        model.state.update(totl=X[0])
+    memory = np.zeros(4, np.float32)
+    for array in [memory[::2], np.frombuffer(bytes(8), np.float32)]:
+        with pytest.raises(ValueError, match="state 'total': .* in place"):
+            model.state["total"] = array
+    assert not model.state
+    model.state["total"] = memory[1:3]
+    model()
+    assert_array_equal(memory, [0, 1, 1, 0])
+
+
 def test_sizes_that_vary(tmp_path):
     g = Graph()
     g.output(g.add(g.input("a", "f32[rows,columns]"), g.input("b", "f32[columns]")))
