@@ -7,6 +7,7 @@
 #include "gcomp/Target/Target.h"
 
 #include "llvm/ADT/StringExtras.h"
+#include "llvm/Object/COFF.h"
 #include "llvm/Support/Path.h"
 #include "llvm/Support/Process.h"
 #include "llvm/Support/Program.h"
@@ -33,6 +34,21 @@ Expected<std::string> findLinker(const Target &target) {
                    "'; install one, or name it in GCOMP_CC");
 }
 
+/// The part of a module-definition file that lists a COFF object's public
+/// functions. Without it, a linker exports either nothing or every symbol.
+static Expected<std::string> listExports(StringRef path) {
+  using namespace llvm::object;
+  Expected<OwningBinary<ObjectFile>> file = ObjectFile::createObjectFile(path);
+  if (!file)
+    return file.takeError();
+  const auto &coff = cast<COFFObjectFile>(*file->getBinary());
+  std::string text = "EXPORTS\n";
+  for (SymbolRef symbol : coff.symbols())
+    if (coff.getCOFFSymbol(symbol).isFunctionDefinition())
+      text += "  " + cantFail(symbol.getName()).str() + "\n";
+  return text;
+}
+
 Error linkSharedLibrary(OutputFiles &files, StringRef path,
                         OutputFiles::Writer writeObject, StringRef linker,
                         const Target &target) {
@@ -45,14 +61,19 @@ Error linkSharedLibrary(OutputFiles &files, StringRef path,
     return library.takeError();
   Platform::Link link = target.getPlatform().getLink(target.getTriple(),
                                                      sys::path::filename(path));
-  if (!link.definition.empty())
+  if (!link.definition.empty()) {
+    Expected<std::string> exports = listExports(*object);
+    if (!exports)
+      return exports.takeError();
     if (Error error =
             files
                 .writeTemporary(
-                    path, [&](raw_ostream &os) { os << link.definition; },
+                    path,
+                    [&](raw_ostream &os) { os << link.definition << *exports; },
                     ".def")
                 .moveInto(link.options.emplace_back()))
       return error;
+  }
   SmallVector<StringRef> arguments = {linker, "-shared", "-o", *library,
                                       *object};
   append_range(arguments, link.options);

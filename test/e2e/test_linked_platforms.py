@@ -1,6 +1,7 @@
 """Objects for systems that nothing here runs: they link with lld, and their symbols,
 sections and unwind data are as those systems want them."""
 
+import os
 import re
 
 import numpy as np
@@ -121,6 +122,21 @@ def test_windows(tmp_path, compile_for, triple):
     unwound = tool("llvm-readobj", "--unwind", model)
     for function in ["model_run", "model_call", "model.launch", "model.entry.main"]:
         assert re.search(rf"(Function|StartAddress): {re.escape(function)} ", unwound)
+
+
+@pytest.mark.parametrize("triple", ["x86_64-pc-windows-msvc", "x86_64-w64-windows-gnu"])
+def test_dll_exports_the_interface_alone(tmp_path, compile_for, triple):
+    """lld-link, unlike MinGW's linker, exports only what the .def file lists."""
+    compiler = tmp_path / "cc"
+    compiler.write_text(f"""#!/bin/sh
+        for last; do :; done
+        exec {TOOLS}/lld-link /dll /noentry /force:unresolved "/out:$3" "$4" "/def:$last"
+    """)
+    compiler.chmod(0o755)
+    environment = {**os.environ, "GCOMP_CC": str(compiler)}
+    library = compile_for(triple, output="model.dll", env=environment)
+    exports = tool("llvm-readobj", "--coff-exports", library)
+    assert set(re.findall(r"Name: (\S+)", exports)) == PUBLIC
 
 
 @pytest.mark.parametrize(
