@@ -125,6 +125,11 @@ Expected<Target> Target::select(StringRef triple, StringRef cpus,
     names = {triple.empty() ? nativeCpu : StringRef(target.baseline.name)};
   } else {
     cpus.split(names, ',');
+    if (is_contained(names, portableCpu))
+      return createStringError(
+          "--cpu " + cpus + ": portable is a list itself, so give it alone, " +
+          "or name each CPU; it stands for " + target.baseline.name + "," +
+          join(generations, ","));
   }
   for (StringRef name : names)
     if (Error error = target.addCpu(name))

@@ -34,6 +34,7 @@ from programs import INCLUDE_DIR, MLP
         ("-o m.o --target armv7a-linux-gnueabi --cpu cortex-a7,cortex-a9", "one CPU"),
         ("-o m.so --target thumbv7em-none-eabi", "no shared libraries"),
         ("-o m.o --target x86_64 --cpu x86-64,", "unknown CPU ''"),
+        ("-o m.o --target x86_64 --cpu x86-64,portable", "give it alone"),
         ("-o m.o --target aarch64 --cpu haswell", "unknown CPU 'haswell'"),
         ("-o m.o --target x86_64 --cpu pentium3", "unknown CPU 'pentium3'"),
         ("-o m.o --unroll-budget -1", "found '-1'"),
