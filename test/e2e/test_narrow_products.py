@@ -23,6 +23,7 @@ def assert_exact(cases, outputs):
 @pytest.mark.parametrize(
     ("target", "cpu"),
     [
+        ("native", "native"),
         ("x86-64", "x86-64"),
         ("x86-64-v3", "x86-64-v3"),
         ("aarch64", "cortex-a53"),

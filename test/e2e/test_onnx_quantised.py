@@ -8,7 +8,16 @@ import onnx
 import onnxruntime
 import pytest
 from harness import ERROR_INDEX, gcomp
-from onnx_graphs import Cases, Known, bind, i64, parse, run_onnxruntime, save
+from onnx_graphs import (
+    Cases,
+    Known,
+    bind,
+    i64,
+    parse,
+    run_onnxruntime,
+    run_reference,
+    save,
+)
 from onnxruntime import quantization
 from quantised_cases import MICROSOFT, codes, pack
 
@@ -236,18 +245,101 @@ def test_a_tied_table_is_stored_once_and_narrow(dtype, bits, weights, build, tmp
 
 
 def test_remarks_say_what_stays_float(build, tmp_path):
-    text = """g (uint8[4,8] a, uint8[8,8] b, float[4,8] x) => (integer, both, half) {
+    text = """g (uint8[4,8] a, uint8[8,8] b, float[4,8] x) => (integer, both, half, plain) {
         da = DequantizeLinear(a, s)
         db = DequantizeLinear(b, s)
         dw = DequantizeLinear(w, s)
         integer = MatMul(da, dw)
         both = MatMul(da, db)
         half = MatMul(x, dw)
+        turned = Transpose(x)
+        plain = MatMul(da, turned)
     }"""
     constants = {"s": np.array(0.5, "f4"), "w": np.arange(64, dtype="i1").reshape(8, 8)}
     model = build(save(bind(parse(text), constants), tmp_path), "--remarks")
     remarks = re.findall(r"stays float: (its \w+ \w+)", model.stderr)
     assert sorted(remarks) == ["its input is", "its second operand"]
+
+
+def test_edges_of_the_integer_forms(build, tmp_path):
+    """A weight at its zero point is 0, a cast rounds, and activations multiply."""
+    text = """g (float[2,64] x, uint8[1,1,4,8] a, int8[8,5] b, int64[2] at)
+        => (whole, blocked, convolved, largest, mean, rows, both) {
+        dw = DequantizeLinear(w, s, offset)
+        whole = MatMul(x, dw)
+        db = DequantizeLinear <axis = 0, block_size = 32> (w, scales, offsets)
+        blocked = MatMul(x, db)
+        image = Reshape(x, shape)
+        taps = DequantizeLinear(filter, s, offset)
+        convolved = Conv(image, taps)
+        da = DequantizeLinear(a, s, offset)
+        half = Cast <to = 10> (da)
+        rounded = Cast <to = 1> (half)
+        largest = MaxPool <kernel_shape = [2, 2]> (rounded)
+        mean = AveragePool <kernel_shape = [2, 2]> (rounded)
+        halves = Cast <to = 10> (dw)
+        table = Cast <to = 1> (halves)
+        rows = Gather(table, at)
+        right = DequantizeLinear(b, s)
+        both = MatMul(da, right)
+    }"""
+    random = np.random.default_rng(0)
+    w = codes(random, np.uint8, 64, 20)
+    w[:3] = [[140], [0], [255]]
+    constants = {
+        "w": w,
+        "filter": w.T.reshape(20, 64, 1, 1).copy(),
+        "shape": i64(2, 64, 1, 1),
+        "s": np.array(0.0371, "f4"),
+        "offset": np.array(140, "u1"),
+        "scales": random.uniform(0.01, 0.02, (2, 20)).astype("f4"),
+        "offsets": np.full((2, 20), 140, "u1"),
+    }
+    model = bind(parse(text), constants)
+    x = random.normal(size=(2, 64)).astype("f4")
+    x[0, 0], x[1, 2] = 1e6, np.inf
+    a, b = codes(random, np.uint8, 1, 1, 4, 8), codes(random, np.int8, 8, 5)
+    inputs = {"x": x, "a": a, "b": b, "at": i64(5, 63)}
+    outputs = build(save(model, tmp_path))(inputs)
+    for actual, expected in zip(outputs, run_reference(model, inputs), strict=True):
+        np.testing.assert_allclose(actual, expected, atol=2e-5)
+
+
+def test_a_pool_past_32_bits(build, tmp_path):
+    text = """g (uint8[1,1,3000,3000] x) => (y) {
+        real = DequantizeLinear(x, s)
+        y = AveragePool <kernel_shape = [3000, 3000]> (real)
+    }"""
+    model = build(save(bind(parse(text), {"s": np.array(0.5, "f4")}), tmp_path))
+    (y,) = model(np.full((1, 1, 3000, 3000), 250, np.uint8))
+    np.testing.assert_allclose(y, 125, rtol=1e-5)
+
+
+@pytest.mark.parametrize(
+    "layer",
+    [
+        "w = DequantizeLinear <block_size = 128> (q, s)\n t = Transpose(w)\n"
+        "y = MatMul(x, t)",
+        "y = com.microsoft.GatherBlockQuantized <block_size = 128> (q, at, s)",
+    ],
+    ids=["product", "lookup"],
+)
+def test_a_short_last_block_stays_narrow(layer, build, tmp_path):
+    random = np.random.default_rng(0)
+    q = random.integers(-8, 8, (2048, 1000))
+    s = random.uniform(1, 2, (2048, 8)).astype("f4")
+    text = f"g (float[2,1000] x, int64[2] at) => (y) {{ {layer} }}"
+    model = bind(parse(text), {"q": q.astype(ml_dtypes.int4), "s": s})
+    model.opset_import.append(onnx.helper.make_opsetid("com.microsoft", 1))
+    compiled = build(save(model, tmp_path))
+    assert compiled.object.stat().st_size < 1.25 * q.size / 2
+    x, table = (
+        random.normal(size=(2, 1000)).astype("f4"),
+        q * s.repeat(128, 1)[:, :1000],
+    )
+    (y,) = compiled({"x": x, "at": i64(7, 2047)})
+    expected = x @ table.T if "MatMul" in layer else table[[7, 2047]]
+    assert np.abs(y - expected).max() < 1e-5 * expected.max()
 
 
 def test_sizes_that_vary(build, tmp_path):

@@ -80,6 +80,16 @@ def test_a_convolution_in_bf16(target, flags, build):
     assert distance(y, expected) < 1e-6
 
 
+def test_a_residual_shares_the_rounding_of_a_product(build):
+    g, w = Graph(), np.eye(DEPTH, dtype="f4")
+    hidden = g.relu(g.input("x", f"f32[5,{DEPTH}]"))
+    g.output(g.add(g.matmul(hidden, g.constant(w)), hidden))
+    x = RANDOM.random((5, DEPTH), np.float32)
+    flags = ["--precision=bf16", "--cpu", "neoverse-v1"]
+    (y,) = build(g, *flags, target="aarch64")(x)
+    np.testing.assert_array_equal(y, 2 * x.astype(ml_dtypes.bfloat16).astype("f4"))
+
+
 def test_remarks_say_what_keeps_its_precision(tmp_path):
     g = Graph()
     x = g.input("x", f"f32[1,{DEPTH}]")

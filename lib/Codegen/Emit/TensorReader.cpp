@@ -101,7 +101,7 @@ static bool isBelowRowMaximum(Value tensor) {
 static bool isZeroPoint(Value tensor) {
   tensor = stripViews(tensor);
   if (std::optional<HostTensor> data = getConstant(tensor))
-    return std::abs(data->getFloat(0)) <= UINT8_MAX &&
+    return data->isSplat() && std::abs(data->getFloat(0)) <= UINT8_MAX &&
            data->getFloat(0) == std::trunc(data->getFloat(0));
   auto cast = tensor.getDefiningOp<ElementwiseOp>();
   return cast && cast.getScalarOp() == ScalarOp::Cast &&

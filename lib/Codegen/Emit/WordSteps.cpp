@@ -111,7 +111,7 @@ Value WordSteps::decode(Value word, int64_t step, const Index &depth,
   Value code = b.bitAnd(b.shiftRight(word, first), (1 << width) - 1);
   Value scale = readBlock(matmul.getScales(), depth, vector, b.f32());
   Value zero = readBlock(matmul.getZeros(), depth, vector, b.f32());
-  return b.mulAdd(b.convert(code, b.f32()), scale, b.mul(b.neg(zero), scale));
+  return b.mul(b.sub(b.convert(code, b.f32()), zero), scale);
 }
 
 Values WordSteps::addDecoded(const Index &depth, Values sums) {

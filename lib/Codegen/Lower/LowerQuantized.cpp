@@ -7,6 +7,7 @@
 //===----------------------------------------------------------------------===//
 
 #include "ByteProducts.h"
+#include "Lower/Divisors.h"
 #include "Lower/Quantized.h"
 #include "Lower/Rewriting.h"
 #include "Lower/Windows.h"
@@ -39,8 +40,6 @@ constexpr int64_t maxTermsInI32 = INT32_MAX / largestProduct;
 /// Fewer channels would leave half of each word or more empty.
 constexpr int64_t minChannelsPerWord = 3;
 constexpr int signBit = 128;
-/// Within this of 1, it makes no usual scale overflow or become subnormal.
-constexpr double maxDivisor = 0x1p40;
 
 static void remarkFloat(Operation *op, const char *reason) {
   remarkMissed(op->getLoc(), "lower-quantized", "'{0}' stays {1}: {2}",
@@ -106,16 +105,16 @@ static Value padToWords(GraphBuilder &b, Value x, int64_t axis) {
 
 static Value lowerPool(GraphBuilder &b, Operation *op, Window window) {
   std::optional<Quantized> x = matchInput(op->getOperand(0), false);
-  Type element = elementOf(op->getResult(0));
   if (!x || !x->scale)
     return {};
   if (isa<SumPoolOp>(op)) {
+    if (!x->casts.empty() || product(window.sizes) > INT32_MAX / UINT8_MAX)
+      return {};
     Value zero = zeroOf(b, *x);
     Value codes = padCodes(b, x->moveCodes(b), zero, window);
     Value sums = b.pool(ScalarOp::Add, b.cast(codes, b.getI32Type()), window);
-    return b.cast(
-        dequantize(b, sums, b.mul(zero, product(window.sizes)), scaleOf(b, *x)),
-        element);
+    return dequantize(b, sums, b.mul(zero, product(window.sizes)),
+                      scaleOf(b, *x));
   }
   // The largest code gives the largest value, if each window has one.
   std::optional<HostTensor> scale = getConstant(x->scale);
@@ -126,7 +125,7 @@ static Value lowerPool(GraphBuilder &b, Operation *op, Window window) {
         std::max(window.low[i], window.high[i]) >= window.sizes[i])
       return {};
   Value largest = b.pool(ScalarOp::Max, x->moveCodes(b), window);
-  return b.cast(dequantize(b, largest, zeroOf(b, *x), scaleOf(b, *x)), element);
+  return x->castAlike(b, dequantize(b, largest, zeroOf(b, *x), scaleOf(b, *x)));
 }
 
 /// The rows of a table that are looked up are decoded, and no others.
@@ -159,7 +158,8 @@ static Value lowerGather(GraphBuilder &b, GatherOp op, QuantizedMatrix &table) {
   };
   Value rows = dequantize(b, inBlocks(codes), inBlocks(zeros),
                           inBlocks(lookUp(table.getScales())));
-  return b.cast(b.reshape(rows, shapeOf(op)), elementOf(op));
+  return Quantized::match(op.getData())
+      ->castAlike(b, b.reshape(rows, shapeOf(op)));
 }
 
 static Value multiplyBlocks(GraphBuilder &b, MatmulOp op, QuantizedMatrix &w) {
@@ -196,34 +196,6 @@ static Value multiplyBlocks(GraphBuilder &b, MatmulOp op, QuantizedMatrix &w) {
   return b.cast(b.reshape(sums, shapeOf(op)), elementOf(op));
 }
 
-/// Where a layer's scaled sums go on to be quantised, its scales and its bias
-/// are divided once, in place of each of its elements.
-static void absorbDivisor(Value scaled) {
-  SmallVector<Operation *> chain;
-  Operation *op = scaled.getDefiningOp<MulOp>();
-  while (op && op->hasOneUse() &&
-         (chain.empty() || isa<AddOp, MaxOp, MinOp, ReluOp>(op))) {
-    chain.push_back(op);
-    Value last = op->getResult(0);
-    op = *op->user_begin();
-    if (op->getNumResults() != 1 || op->getOperand(0) != last ||
-        op->getResult(0).getType() != last.getType() ||
-        (op->getNumOperands() > 1 && !getConstant(op->getOperand(1))))
-      return;
-  }
-  auto division = dyn_cast_if_present<DivOp>(op);
-  if (!division || !division->hasOneUse() ||
-      !isa<RoundOp>(*division->user_begin()) || countOf(division.getB()) != 1)
-    return;
-  double divisor = getConstant(division.getB())->getFloat(0);
-  if (!(divisor > 1 / maxDivisor && divisor < maxDivisor))
-    return;
-  for (Operation *step : chain)
-    if (GraphBuilder b(step); step->getNumOperands() > 1)
-      step->setOperand(1, b.div(step->getOperand(1), divisor));
-  division.replaceAllUsesWith(division.getA());
-}
-
 namespace {
 class Lowering {
 public:
@@ -239,7 +211,8 @@ private:
               std::optional<QuantizedMatrix> &w);
   Value multiply(GraphBuilder &b, Operation *op, QuantizedMatrix &w,
                  std::optional<Quantized> x);
-  Value multiplyActivations(GraphBuilder &b, Quantized x, Quantized w);
+  Value multiplyActivations(GraphBuilder &b, Quantized x, Quantized w,
+                            Type element);
   void chooseSign(GraphBuilder &b, Quantized &x, int64_t bound,
                   int64_t channels);
   Value flipSign(Value codes);
@@ -315,8 +288,9 @@ Value Lowering::multiply(GraphBuilder &b, Operation *op, QuantizedMatrix &w,
   bool isGrouped = conv && conv.getGroups() > 1;
   bool asWords = x && channels >= minChannelsPerWord &&
                  !(isGrouped && channels % bytesPerWord != 0);
-  bool isCentred =
-      x ? !asWords || (isGrouped && stored.zeros) : isGrouped || channels == 1;
+  // Floats would cancel if the zero point were taken off their sum.
+  bool isCentred = x ? !asWords || (isGrouped && stored.zeros)
+                     : isGrouped || channels == 1 || stored.zeros;
   asWords &= !isCentred;
   Type type = x && (asWords || w.getK() > maxTermsInF32) ? Type(b.getI32Type())
                                                          : b.getF32Type();
@@ -367,7 +341,8 @@ Value Lowering::multiply(GraphBuilder &b, Operation *op, QuantizedMatrix &w,
 }
 
 /// An integer product of two matrices that are both known only at run time.
-Value Lowering::multiplyActivations(GraphBuilder &b, Quantized x, Quantized w) {
+Value Lowering::multiplyActivations(GraphBuilder &b, Quantized x, Quantized w,
+                                    Type element) {
   chooseSign(b, x, -INT8_MIN, 0);
   w.zero = zeroOf(b, w);
   if (isUnsigned(elementOf(w.codes))) {
@@ -380,8 +355,13 @@ Value Lowering::multiplyActivations(GraphBuilder &b, Quantized x, Quantized w) {
   Value factor = wide(padToWords(b, left, -1));
   Value sums = b.matmul(factor, wide(padToWords(b, right, -2)));
   sums = b.sub(sums, b.mul(w.zero, b.sum(wide(left), -1, true)));
-  return b.sub(sums,
-               b.mul(x.zero, b.sum(b.sub(wide(right), w.zero), -2, true)));
+  sums =
+      b.sub(sums, b.mul(x.zero, b.sum(b.sub(wide(right), w.zero), -2, true)));
+  return isFloat(element)
+             ? b.cast(
+                   dequantize(b, sums, {}, b.mul(scaleOf(b, x), scaleOf(b, w))),
+                   element)
+             : sums;
 }
 
 /// Whether `value` is an f16 or bf16 constant that is cast and then moved.
@@ -421,6 +401,29 @@ static std::optional<QuantizedMatrix> matchWeights(Operation *op) {
   return std::nullopt;
 }
 
+/// Weights whose last block is short are the first rows of a matrix in whole
+/// blocks. The product takes all of that, and zeros after its input.
+static void restoreLastBlock(MatmulOp op) {
+  auto transpose = op.getB().getDefiningOp<TransposeOp>();
+  Value stored = transpose ? transpose.getX() : op.getB();
+  auto slice = stored.getDefiningOp<SliceOp>();
+  if (!slice || rankOf(slice) != 2 || !startsNarrow(slice) ||
+      matchWeights(op) || !Quantized::match(slice))
+    return;
+  ArrayRef<int64_t> whole = shapeOf(slice.getX());
+  int64_t axis = transpose ? 1 : 0;
+  if (mapOf(slice) != StridedMap::block(whole, {}, shapeOf(slice)) ||
+      whole[1 - axis] != shapeOf(slice)[1 - axis] ||
+      (transpose && transpose.getPermutation().front() == 0))
+    return;
+  GraphBuilder b(op);
+  Shape high(rankOf(op.getA()), 0);
+  high.back() = whole[axis] - shapeOf(slice)[axis];
+  op->setOperands(
+      {b.pad(op.getA(), 0, Shape(high.size(), 0), high),
+       transpose ? b.transpose(slice.getX(), {1, 0}) : slice.getX()});
+}
+
 /// Gives null to leave `op`, with its weights as wide constants.
 Value Lowering::lower(GraphBuilder &b, Operation *op,
                       std::optional<QuantizedMatrix> &w) {
@@ -443,10 +446,11 @@ Value Lowering::lower(GraphBuilder &b, Operation *op,
   auto matmul = dyn_cast<MatmulOp>(op);
   std::optional<Quantized> x = matchInput(input, matmul && rankOf(input) > 1);
   bool isReal = isFloat(elementOf(input));
-  if (!w && matmul && x && !isReal &&
+  if (!w && matmul && x && !elementOf(input).isF64() &&
+      (!isReal || shapeOf(input).back() <= maxTermsInI32) &&
       std::min(rankOf(input), rankOf(matmul.getB())) > 1)
     if (std::optional<Quantized> right = matchInput(matmul.getB(), false))
-      return multiplyActivations(b, *x, *right);
+      return multiplyActivations(b, *x, *right, elementOf(input));
   if (!w) {
     if (isa<ConvTransposeOp>(op) && Quantized::match(input))
       remarkFloat(op, "it has no integer form");
@@ -462,7 +466,9 @@ Value Lowering::lower(GraphBuilder &b, Operation *op,
   if (isReal && w->getK() > maxTermsInI32)
     x.reset();
   bool isPerOutput = w->getBlockSize() == w->getK();
-  if (matmul && isReal && w->prefersBlocks() &&
+  bool decodes =
+      !x && isPerOutput && w->getK() % bytesPerWord == 0 && w->asSigned().zeros;
+  if (matmul && isReal && (w->prefersBlocks() || decodes) &&
       (!isPerOutput || !x || symmetricBlockOf(x) > 0))
     return multiplyBlocks(b, matmul, *w);
   if (!isPerOutput) {
@@ -487,7 +493,6 @@ LogicalResult Lowering::lowerAll(ArrayRef<Operation *> ops) {
     if (lowered) {
       result.replaceAllUsesWith(lowered);
       weights.eraseIfUnused(result);
-      absorbDivisor(lowered);
       continue;
     }
     // Tiles read halves as they are, which a depthwise convolution cannot.
@@ -507,6 +512,7 @@ struct LowerQuantized : gcomp::impl::LowerQuantizedBase<LowerQuantized> {
   using Base::Base;
 
   void runOnOperation() override {
+    getOperation().walk(restoreLastBlock);
     llvm::MapVector<std::pair<Value, OperationName>, SmallVector<Operation *>>
         groups;
     getOperation().walk([&](Operation *op) {
@@ -520,6 +526,7 @@ struct LowerQuantized : gcomp::impl::LowerQuantizedBase<LowerQuantized> {
       if (failed(lowering.lowerAll(ops)))
         return signalPassFailure();
     lowering.removeUnused(getOperation());
+    absorbDivisors(getOperation());
   }
 };
 } // namespace

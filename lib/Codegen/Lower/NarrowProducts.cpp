@@ -13,6 +13,9 @@
 #include "gcomp/Dialect/Graph/HeldWeights.h"
 #include "gcomp/Dialect/Graph/Quantize.h"
 
+#include "llvm/ADT/MapVector.h"
+#include "llvm/ADT/SmallVectorExtras.h"
+
 namespace gcomp {
 #define GEN_PASS_DEF_NARROWPRODUCTS
 #include "gcomp/Codegen/Passes.h.inc"
@@ -22,6 +25,9 @@ using namespace mlir;
 using namespace gcomp;
 using namespace gcomp::exec;
 using namespace gcomp::graph;
+
+/// Each tensor that products read as bf16, and its cast.
+using Roundings = llvm::MapVector<Value, Value>;
 
 /// The bytes or halves that `value` is a cast of, beneath views and copies.
 static Value narrowSourceOf(Value value) {
@@ -60,19 +66,44 @@ static Value keepTogether(GraphBuilder &b, Value x, int64_t group) {
 }
 
 /// The cast goes beneath the ops that move elements, so that each is cast once.
-static Value roundToBf16(GraphBuilder &b, Value value) {
+static Value roundToBf16(GraphBuilder &b, Value value, Roundings &roundings) {
   Operation *op = value.getDefiningOp();
-  if (!isa_and_nonnull<ViewOp, CopyOp, PadOp>(op))
-    return b.cast(value, b.getBF16Type());
+  if (std::optional<HostTensor> data = getConstant(value);
+      data && data->isSplat())
+    return b.splat(b.getBF16Type(), data->getShape(), data->getFloat(0));
+  if (!isa_and_nonnull<ViewOp, CopyOp, PadOp>(op)) {
+    GraphBuilder shared(value.getLoc(), value.getContext());
+    shared.setInsertionPointAfterValue(value);
+    Value &rounded = roundings[value];
+    return rounded = rounded ? rounded : shared.cast(value, b.getBF16Type());
+  }
   auto operands = llvm::map_to_vector(
-      op->getOperands(), [&](Value x) { return roundToBf16(b, x); });
+      op->getOperands(), [&](Value x) { return roundToBf16(b, x, roundings); });
   Operation *copy = b.clone(*op);
   copy->setOperands(operands);
   copy->getResult(0).setType(typeOf(value).clone(b.getBF16Type()));
   return copy->getResult(0);
 }
 
-static void narrowOperands(ContractionOp product, bool roundsLeft) {
+static bool isOnlyAdded(Operation *user) {
+  return isa<AddOp>(user) ||
+         (isa<ViewOp>(user) && llvm::all_of(user->getUsers(), isOnlyAdded));
+}
+
+/// A residual adds the `rounded` tensor too, so that `wide` is never stored.
+static void shareRounding(Value wide, Value rounded) {
+  Operation *cast = rounded.getDefiningOp();
+  auto isOther = [&](Operation *user) { return user != cast; };
+  auto others = llvm::filter_to_vector(wide.getUsers(), isOther);
+  if (wide == rounded || !wide.getDefiningOp<TensorOp>() ||
+      !llvm::all_of(others, isOnlyAdded))
+    return;
+  for (Operation *user : others)
+    user->replaceUsesOfWith(wide,
+                            GraphBuilder(user).cast(rounded, elementOf(wide)));
+}
+
+static void narrowOperands(ContractionOp product, Roundings *roundings) {
   GraphBuilder b(product);
   Value weights = narrowSourceOf(product.getRight());
   if (weights && (getConstant(stripViews(weights)) ||
@@ -84,8 +115,8 @@ static void narrowOperands(ContractionOp product, bool roundsLeft) {
   Value bytes = narrowSourceOf(left);
   if (bytes && isByte(right) && isInteger(elementOf(left)))
     left = viewAlike(b, left, bytes);
-  else if (roundsLeft && right.isBF16() && product.getK() % 2 == 0)
-    left = roundToBf16(b, left);
+  else if (roundings && right.isBF16() && product.getK() % 2 == 0)
+    left = roundToBf16(b, left, *roundings);
   else if (!product.hasLeftBlocks())
     return;
   product.getLeftMutable().assign(
@@ -108,10 +139,14 @@ struct NarrowProducts : gcomp::impl::NarrowProductsBase<NarrowProducts> {
 
   void runOnOperation() override {
     bool roundsLeft = bf16 && !machine->bf16Dot.empty();
-    getOperation().walk(
-        [&](ContractionOp product) { narrowOperands(product, roundsLeft); });
+    Roundings roundings;
+    getOperation().walk([&](ContractionOp product) {
+      narrowOperands(product, roundsLeft ? &roundings : nullptr);
+    });
     getOperation().walk(narrowWindows);
     HeldWeights(getOperation()).eraseDeadOps(getOperation());
+    for (auto [wide, rounded] : roundings)
+      shareRounding(wide, rounded);
   }
 };
 } // namespace

@@ -46,8 +46,10 @@ std::optional<Quantized> Quantized::match(Value value) {
   for (Operation *op = value.getDefiningOp(); op; op = value.getDefiningOp()) {
     if (isa<ReshapeOp, TransposeOp, SliceOp>(op) || masksWithZeros(op))
       found.moves.insert(found.moves.begin(), op);
-    else if (!isa<CastOp>(op) || !isFloat(elementOf(op->getOperand(0))) ||
-             !isFloat(elementOf(value)))
+    else if (isa<CastOp>(op) && isFloat(elementOf(op->getOperand(0))) &&
+             isFloat(elementOf(value)))
+      found.casts.insert(found.casts.begin(), elementOf(value));
+    else
       break;
     value = op->getOperand(0);
   }
@@ -87,6 +89,12 @@ Value Quantized::moveCodes(GraphBuilder &b) const {
                       : b.scalar(elementOf(x), 0);
     x = MaskOp::create(b, x, mask.getCount(), fill, mask.getAxis());
   }
+  return x;
+}
+
+Value Quantized::castAlike(GraphBuilder &b, Value x) const {
+  for (Type type : casts)
+    x = b.cast(x, type);
   return x;
 }
 

@@ -7,14 +7,16 @@
 
 namespace gcomp {
 
-/// A tensor that is `(codes - zero) * scale`, and then moved about. Roundings
-/// to a narrower float on the way are left out.
+/// A tensor that is `(codes - zero) * scale`, and then moved about and cast to
+/// other floats.
 struct Quantized {
   static std::optional<Quantized> match(mlir::Value value);
 
   /// The same moves, on the codes. If there are any, expects at most one zero
   /// point.
   mlir::Value moveCodes(graph::GraphBuilder &b) const;
+  /// The same casts, on the f32 `x`.
+  mlir::Value castAlike(graph::GraphBuilder &b, mlir::Value x) const;
 
   mlir::Value codes;
   /// Each broadcasts to the codes, or is null. The zero point is an i32 in the
@@ -22,6 +24,8 @@ struct Quantized {
   mlir::Value zero, scale;
   /// Reshapes, transposes, slices and masks with zeros, in their order.
   llvm::SmallVector<mlir::Operation *, 2> moves;
+  /// The types that it is cast to, in their order.
+  llvm::SmallVector<mlir::Type, 2> casts;
 };
 
 /// Constant weights with a scale for each output, as i8.

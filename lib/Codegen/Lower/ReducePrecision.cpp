@@ -29,6 +29,12 @@ constexpr int64_t int4Block = 32;
 /// With fewer weights, rounding the input takes longer than the product.
 constexpr int64_t minWeights = 1024;
 
+static void remarkKept(Operation *op, const char *reason) {
+  remarkMissed(op->getLoc(), "reduce-precision",
+               "'{0}' keeps its precision: {1}", op->getName().stripDialect(),
+               reason);
+}
+
 /// The f32 elements of `value`, if it is a float constant that is at most moved
 /// and cast.
 static std::optional<HostTensor> readWeights(Value value) {
@@ -146,9 +152,7 @@ Reducer::Reducer(ModuleOp module, StringRef precision)
 std::optional<Reduced> Reducer::reduce(Operation *product,
                                        const HostTensor &matrix, bool isTied) {
   auto keep = [&](const char *reason) {
-    remarkMissed(product->getLoc(), "reduce-precision",
-                 "'{0}' keeps its precision: {1}",
-                 product->getName().stripDialect(), reason);
+    remarkKept(product, reason);
     return std::nullopt;
   };
   if (matrix.size() < minWeights)
@@ -187,8 +191,10 @@ void Reducer::reduceAll(ArrayRef<Operation *> products) {
   Shape shape(shapeOf(wide));
   bool isMatmul = isa<MatmulOp>(products.front());
   std::optional<HostTensor> matrix = readWeights(wide);
-  if (!matrix || matrix->size() == 0 || (isMatmul && shape.size() != 2))
+  if (!matrix || matrix->size() == 0)
     return;
+  if (isa<ConvTransposeOp>(products.front()) || (isMatmul && shape.size() != 2))
+    return remarkKept(products.front(), "its weights are not one matrix");
   if (isMatmul) {
     matrix = copyView(*matrix, StridedMap::transpose(shape, {1, 0}));
     std::swap(shape[0], shape[1]);
@@ -236,7 +242,7 @@ struct ReducePrecision : gcomp::impl::ReducePrecisionBase<ReducePrecision> {
     llvm::MapVector<std::pair<Value, OperationName>, SmallVector<Operation *>>
         groups;
     getOperation().walk([&](Operation *op) {
-      if (isa<MatmulOp, ConvOp>(op))
+      if (isa<MatmulOp, ConvOp, ConvTransposeOp>(op))
         groups[{op->getOperand(1), op->getName()}].push_back(op);
     });
     Reducer reducer(getOperation(), precision);

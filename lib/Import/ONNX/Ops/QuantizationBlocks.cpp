@@ -155,10 +155,16 @@ void convertGatherBlockQuantized(NodeBuilder &n) {
   codes = reshapeAxes(n, resizeAxis(n, codes, axis, blocks * size), axis,
                       axis + 1, {blocks, size});
   Value table = dequantize(n, codes, zeros, unsqueeze(n, scales, axis + 1));
-  table = resizeAxis(n, reshapeAxes(n, table, axis, axis + 2, {blocks * size}),
-                     axis, length);
-  n.yield(
-      n.cast(n.gather(table, n.indexInput(Indices), along), elementOf(scales)));
+  table = reshapeAxes(n, table, axis, axis + 2, {blocks * size});
+  // A table stays narrow only in whole blocks, so its rows are cut last.
+  Value indices = n.indexInput(Indices);
+  Value rows =
+      axis == along
+          ? n.gather(resizeAxis(n, table, axis, length), indices, along)
+          : resizeAxis(n, n.gather(table, indices, along),
+                       axis < along ? axis : axis + rankOf(indices) - 1,
+                       length);
+  n.yield(n.cast(rows, elementOf(scales)));
 }
 
 } // namespace gcomp::onnx

@@ -1,0 +1,75 @@
+//===- Divisors.cpp - Quantises without a division ------------------------===//
+
+#include "Lower/Divisors.h"
+
+#include "gcomp/Dialect/Graph/ElementwiseOps.h"
+#include "gcomp/Dialect/Graph/GraphBuilder.h"
+#include "gcomp/Dialect/Graph/Quantize.h"
+#include "gcomp/Dialect/Graph/TensorOps.h"
+
+using namespace mlir;
+using namespace gcomp::graph;
+
+namespace gcomp {
+
+/// Within this of 1, it makes no usual scale overflow or become subnormal.
+constexpr double maxDivisor = 0x1p40;
+/// Enough for a scale, a bias, a residual and two bounds.
+constexpr int maxDepth = 6;
+
+/// Whether `x` starts as integers. A depthwise layer sums its bytes as floats.
+static bool isWhole(Value x) {
+  while (isa_and_nonnull<ReshapeOp, SubOp, ConvOp>(x.getDefiningOp()))
+    x = x.getDefiningOp()->getOperand(0);
+  auto cast = x.getDefiningOp<CastOp>();
+  return cast && isInteger(elementOf(cast.getX()));
+}
+
+/// Whether dividing `x` is the same as dividing the `factors` that this finds.
+static bool findFactors(Value x, SmallVectorImpl<OpOperand *> &factors,
+                        int depth = maxDepth) {
+  Operation *op = x.getDefiningOp();
+  if (!op || !op->hasOneUse() || depth == 0)
+    return false;
+  if (isa<MulOp>(op)) {
+    factors.push_back(&op->getOpOperand(1));
+    return isWhole(op->getOperand(0));
+  }
+  return isa<AddOp, MaxOp, MinOp, ReluOp>(op) &&
+         llvm::all_of(op->getOpOperands(), [&](OpOperand &operand) {
+           if (!getConstant(operand.get()))
+             return findFactors(operand.get(), factors, depth - 1);
+           factors.push_back(&operand);
+           return true;
+         });
+}
+
+/// Whether `rounded` only goes on to be a byte, with or without a zero point.
+static bool becomesByte(Operation *rounded) {
+  Operation *user = rounded->hasOneUse() ? *rounded->user_begin() : nullptr;
+  if (isa_and_nonnull<AddOp>(user) && user->hasOneUse())
+    user = *user->user_begin();
+  return isa_and_nonnull<CastOp>(user) && isByte(elementOf(user->getResult(0)));
+}
+
+void absorbDivisors(ModuleOp module) {
+  module.walk([](RoundOp round) {
+    auto division = round->getOperand(0).getDefiningOp<DivOp>();
+    if (!division || !division->hasOneUse() || !becomesByte(round) ||
+        !elementOf(division).isF32() ||
+        division.getA().getType() != division.getType())
+      return;
+    std::optional<HostTensor> scale = getConstant(division.getB());
+    double divisor = scale && scale->size() == 1 ? scale->getFloat(0) : 0;
+    SmallVector<OpOperand *> factors;
+    if (!(divisor > 1 / maxDivisor && divisor < maxDivisor) ||
+        !findFactors(division.getA(), factors))
+      return;
+    for (OpOperand *factor : factors)
+      factor->set(GraphBuilder(factor->getOwner()).div(factor->get(), divisor));
+    division.replaceAllUsesWith(division.getA());
+    division.erase();
+  });
+}
+
+} // namespace gcomp
