@@ -53,7 +53,9 @@ def make_case(rows, keys, depth, width):
     return [q, k, v, bias, first, last], y
 
 
-@pytest.mark.parametrize("sizes", [(37, 131, 16, 16), (3, 2, 5, 7)], ids=str)
+@pytest.mark.parametrize(
+    "sizes", [(37, 131, 16, 16), (3, 2, 5, 7), (3, 70, 12, 40)], ids=str
+)
 def test_fixed_sizes(build, target, sizes):
     model = build_kernel(build, ranged_attention(*sizes), target=target)
     inputs, expected = make_case(*sizes)
@@ -65,7 +67,7 @@ def test_fixed_sizes(build, target, sizes):
 def test_sizes_that_vary(build):
     g = ranged_attention("rows", "keys", 32, 32)
     model = build_kernel(build, g, "--dim", "rows=1..70,keys=0..200")
-    sizes = [(70, 200), (1, 200), (9, 0), (8, 1), (17, 49), (33, 197)]
+    sizes = [(70, 200), (1, 200), (9, 0), (8, 1), (4, 99), (17, 49), (33, 197)]
     cases = [make_case(rows, keys, 32, 32) for rows, keys in sizes]
     results = model.calls([inputs for inputs, _ in cases], threads=2)
     for (y,), (_, expected) in zip(results, cases, strict=True):

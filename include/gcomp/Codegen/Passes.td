@@ -31,7 +31,8 @@ def LowerQuantized : CodegenPass<"lower-quantized"> {
     `matmul` or `conv` with such constant weights multiplies the bytes, and takes
     care of zero points and scales afterwards. Weights of 4 bits or in blocks give
     an `exec.matmul` with `blocks`. Pools read bytes, and a `gather` decodes only
-    its rows. A remark gives the reason for each product that stays float.
+    its rows. Before a new quantisation, scales and biases are divided in place of
+    each element. A remark gives the reason for each product that stays float.
   }];
   let options = [MachineOption];
 }
@@ -100,7 +101,8 @@ def NarrowProducts : CodegenPass<"narrow-products"> {
     Expects `form-views` to have run. An `exec.matmul` takes the constant bytes
     or 16-bit floats that its right operand was cast from, and in an integer
     product the bytes of both operands. The windows of a pool or of a depthwise
-    convolution are taken of bytes too.
+    convolution are taken of bytes too. Where an input is rounded to bf16, a
+    residual adds the rounded one.
   }];
   let options = [
     MachineOption,

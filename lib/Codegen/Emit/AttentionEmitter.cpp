@@ -5,6 +5,9 @@
 // all queries of the unit. It goes through the keys that any of them sees, in
 // blocks, and rescales its sums whenever a block raises the maximum.
 //
+// Few queries are each spread over several lanes, which take neighbouring
+// elements of a key or a value. All of a query's lanes then hold its score.
+//
 //===----------------------------------------------------------------------===//
 
 #include "Emit/KernelEmitter.h"
@@ -24,6 +27,9 @@ struct Keys {
   Value begin, end;
 };
 
+/// The vectors of a unit, and the lanes of each query.
+using UnitShape = std::pair<int64_t, int64_t>;
+
 class AttentionEmitter {
 public:
   AttentionEmitter(KernelEmitter &kernel, const Piece &piece, AttendAttr nest)
@@ -34,7 +40,12 @@ public:
   void emit();
 
 private:
-  /// `rows` of its lanes are live.
+  int64_t queriesOf(UnitShape shape) const {
+    return shape.first * nest.getLanes() / shape.second;
+  }
+  /// As the first of `shapes` that holds its `rows`.
+  void emitFitting(Value firstRow, Value rows, ArrayRef<UnitShape> shapes);
+  /// `rows` of its queries are live.
   void emitUnit(Value firstRow, Value rows);
   /// Gives the keys that any query sees, and those that all do.
   std::pair<Keys, Keys> loadQueries(Value firstRow, Value rows);
@@ -45,9 +56,16 @@ private:
   Values weigh(Keys block, Values &maxima, Values &totals);
   void addValues(Keys block, const Values &factors);
 
-  /// Each line of `sums` plus its scalar times `line` of `area`.
+  /// What each query's lanes take of keys or values, from `first` on.
+  Value readSpread(Value tensor, const Index &first);
+  Value addSpread(Value sums);
+  /// Runs `body` on the elements of a query's row of `length`, and on their
+  /// place in an area.
+  void forEachPart(const Index &query, int64_t length,
+                   function_ref<void(Index, Index)> body);
+  /// Each line of `sums` plus its factor times `line` of `area`.
   Values multiply(Values sums, int64_t area, const Index &line,
-                  function_ref<Value(int64_t)> scalarOf);
+                  function_ref<Value(int64_t)> factorOf);
   Values foldKeys(Keys block, const Values &carried,
                   function_ref<Values(Index, Values)> body) {
     return b.foldRange(b.i64(0), b.sub(block.end, block.begin), nest.getBlock(),
@@ -86,32 +104,64 @@ private:
 
   // Of the unit in hand.
   Index batch;
-  int64_t vectors = 0;
+  int64_t vectors = 0, spread = 1;
 };
 
 } // namespace
+
+Value AttentionEmitter::readSpread(Value tensor, const Index &first) {
+  Value x = kernel.reader.read(tensor, first + Index::ramp(spread));
+  SmallVector<int64_t> order;
+  for (int64_t lane = 0; lane < nest.getLanes(); ++lane)
+    order.push_back(lane % spread);
+  return CodeBuilder::lanesOf(x) == 1 ? x : b.shuffle(x, x, order);
+}
+
+Value AttentionEmitter::addSpread(Value sums) {
+  for (int64_t apart = 1; apart < spread; apart *= 2) {
+    SmallVector<int64_t> order;
+    for (int64_t lane = 0; lane < nest.getLanes(); ++lane)
+      order.push_back(lane ^ apart);
+    sums = b.add(sums, b.shuffle(sums, sums, order));
+  }
+  return sums;
+}
+
+void AttentionEmitter::forEachPart(const Index &query, int64_t length,
+                                   function_ref<void(Index, Index)> body) {
+  if (spread == 1)
+    return b.forEachVector(length, nest.getLanes(), [&](const Index &at) {
+      body(at, at * nest.getRows() + query);
+    });
+  b.forEach(length / spread, [&](const Index &line) {
+    body(line * spread + Index::ramp(spread),
+         line * nest.getRows() + query * spread + Index::ramp(spread));
+  });
+}
 
 /// Spare lanes repeat the last query, so that they widen no range.
 std::pair<Keys, Keys> AttentionEmitter::loadQueries(Value firstRow,
                                                     Value rows) {
   Value none = b.i64(0);
   Values ranges = b.fold(
-      vectors * nest.getLanes(), {liveKeys, none, none, liveKeys},
-      [&](const Index &lane, Values range) -> Values {
-        Value own = b.add(firstRow, lesser(b.valueOf(lane), b.sub(rows, 1)));
+      vectors * nest.getLanes() / spread, {liveKeys, none, none, liveKeys},
+      [&](const Index &query, Values range) -> Values {
+        Value own = b.add(firstRow, lesser(b.valueOf(query), b.sub(rows, 1)));
         Index row = batch * op.getRows() + b.variable(own, op.getRows());
-        b.forEachVector(op.getDepth(), nest.getLanes(), [&](const Index &at) {
-          b.storeAt(
-              kernel.reader.read(op.getQueries(), row * op.getDepth() + at),
-              kernel.getScratch(scratch.queries), at * nest.getRows() + lane);
-        });
+        forEachPart(query, op.getDepth(),
+                    [&](const Index &at, const Index &place) {
+                      b.storeAt(kernel.reader.read(op.getQueries(),
+                                                   row * op.getDepth() + at),
+                                kernel.getScratch(scratch.queries), place);
+                    });
+        Index lanes = query * spread + Index::ramp(spread);
         Value begin = b.clamp(kernel.reader.read(op.getFirst(), row), liveKeys);
         Value last = lesser(kernel.reader.read(op.getLast(), row), liveKeys);
         Value end = b.clamp(b.add(last, 1), liveKeys);
         b.storeAt(b.convert(begin, b.intType(32)),
-                  kernel.getScratch(scratch.first), lane);
+                  kernel.getScratch(scratch.first), lanes);
         b.storeAt(b.convert(b.sub(end, 1), b.intType(32)),
-                  kernel.getScratch(scratch.last), lane);
+                  kernel.getScratch(scratch.last), lanes);
         return {lesser(range[0], begin), greater(range[1], end),
                 greater(range[2], begin), lesser(range[3], end)};
       });
@@ -119,12 +169,12 @@ std::pair<Keys, Keys> AttentionEmitter::loadQueries(Value firstRow,
 }
 
 Values AttentionEmitter::multiply(Values sums, int64_t area, const Index &line,
-                                  function_ref<Value(int64_t)> scalarOf) {
+                                  function_ref<Value(int64_t)> factorOf) {
   Values lanes;
   for (int64_t v = 0; v < vectors; ++v)
     lanes.push_back(load(area, line, v));
   for (int64_t i = 0; i < std::ssize(sums); ++i)
-    sums[i] = b.mulAdd(scalarOf(i / vectors), lanes[i % vectors], sums[i]);
+    sums[i] = b.mulAdd(factorOf(i / vectors), lanes[i % vectors], sums[i]);
   return sums;
 }
 
@@ -138,11 +188,12 @@ void AttentionEmitter::computeScores(Keys block) {
     Values sums = filled(tile * vectors, 0);
     auto step = [&](const Index &at, Values own) {
       return multiply(std::move(own), scratch.queries, at, [&](int64_t i) {
-        return kernel.reader.read(op.getKeys(), (key + i) * op.getDepth() + at);
+        return readSpread(op.getKeys(),
+                          (key + i) * op.getDepth() + at * spread);
       });
     };
     if (!prefetches())
-      sums = b.fold(op.getDepth(), sums, step);
+      sums = b.fold(op.getDepth() / spread, sums, step);
     else
       sums = b.fold(
           op.getDepth() / cacheLine, sums, [&](const Index &part, Values own) {
@@ -151,15 +202,17 @@ void AttentionEmitter::computeScores(Keys block) {
               Index at = (key + i) * op.getDepth() + part * cacheLine;
               b.prefetch(kernel.reader.addressOf(op.getValues(), at));
             }
-            return b.fold(cacheLine, own, [&](const Index &at, Values inner) {
-              return step(part * cacheLine + at, std::move(inner));
-            });
+            return b.fold(cacheLine / spread, own,
+                          [&](const Index &at, Values inner) {
+                            return step(part * (cacheLine / spread) + at,
+                                        std::move(inner));
+                          });
           });
     Index line = b.variable(b.add(b.sub(start, block.begin), nest.getTile()),
                             nest.getTile() + nest.getBlock());
     double softcap = op.getSoftcap().convertToDouble();
     for (int64_t i = 0; i < std::ssize(sums); ++i) {
-      Value score = b.mul(sums[i], op.getScale().convertToDouble());
+      Value score = b.mul(addSpread(sums[i]), op.getScale().convertToDouble());
       if (softcap != 0)
         score = b.mul(kernel.scalars.emit(ScalarOp::Tanh, b.f32(), {score}),
                       softcap);
@@ -218,25 +271,27 @@ Values AttentionEmitter::weigh(Keys block, Values &maxima, Values &totals) {
 
 void AttentionEmitter::addValues(Keys block, const Values &factors) {
   int64_t width = op.getWidth();
+  int64_t lines = width / spread;
   int64_t tile = nest.getTile();
   // The keys of the next block are fetched meanwhile.
   int64_t latest = std::max<int64_t>(keyCount - nest.getBlock(), 0);
   Index next =
       batch * keyCount + b.variable(lesser(block.end, latest), latest + 1);
-  b.forEach(llvm::divideCeilSigned(width, tile), [&](const Index &number) {
-    b.withPart(number, width, tile, [&](const Index &column, int64_t columns) {
+  b.forEach(llvm::divideCeilSigned(lines, tile), [&](const Index &number) {
+    b.withPart(number, lines, tile, [&](const Index &column, int64_t columns) {
       Values sums = b.foldRange(
           block.begin, block.end, keyCount, filled(columns * vectors, 0),
           [&](const Index &key, Values s) {
             Index at =
                 b.variable(b.sub(b.valueOf(key), block.begin), nest.getBlock());
-            Index first = (batch * keyCount + key) * width + column;
-            if (prefetches())
-              b.prefetch(kernel.reader.addressOf(op.getKeys(),
-                                                 (next + at) * width + column));
+            Index first = (batch * keyCount + key) * width + column * spread;
+            for (int64_t i = 0; prefetches() && i < columns * spread;
+                 i += cacheLine)
+              b.prefetch(kernel.reader.addressOf(
+                  op.getKeys(), (next + at) * width + column * spread + i));
             return multiply(
                 std::move(s), scratch.scores, scoreLine(at), [&](int64_t i) {
-                  return kernel.reader.read(op.getValues(), first + i);
+                  return readSpread(op.getValues(), first + i * spread);
                 });
           });
       for (int64_t i = 0; i < std::ssize(sums); ++i) {
@@ -252,7 +307,7 @@ void AttentionEmitter::addValues(Keys block, const Values &factors) {
 void AttentionEmitter::emitUnit(Value firstRow, Value rows) {
   auto [seen, common] = loadQueries(firstRow, rows);
   auto forEachSum = [&](function_ref<Value(const Index &, int64_t)> valueOf) {
-    b.forEach(op.getWidth(), [&](const Index &line) {
+    b.forEach(op.getWidth() / spread, [&](const Index &line) {
       for (int64_t v = 0; v < vectors; ++v)
         store(valueOf(line, v), scratch.sums, line, v);
     });
@@ -284,25 +339,45 @@ void AttentionEmitter::emitUnit(Value firstRow, Value rows) {
   forEachSum([&](const Index &line, int64_t v) {
     return b.mul(load(scratch.sums, line, v), inverses[v]);
   });
-  b.forEachIn(b.i64(0), rows, nest.getRows(), [&](const Index &lane) {
+  b.forEachIn(b.i64(0), rows, nest.getRows(), [&](const Index &query) {
     Index row = batch * op.getRows() +
-                b.variable(b.add(firstRow, b.valueOf(lane)), op.getRows());
-    b.forEachVector(op.getWidth(), nest.getLanes(), [&](const Index &at) {
+                b.variable(b.add(firstRow, b.valueOf(query)), op.getRows());
+    forEachPart(query, op.getWidth(), [&](const Index &at, const Index &place) {
       kernel.finish(op, piece, row * op.getWidth() + at,
-                    b.loadAt(kernel.getScratch(scratch.sums), b.f32(),
-                             at * nest.getRows() + lane));
+                    b.loadAt(kernel.getScratch(scratch.sums), b.f32(), place));
     });
   });
+}
+
+void AttentionEmitter::emitFitting(Value firstRow, Value rows,
+                                   ArrayRef<UnitShape> shapes) {
+  auto emitFirst = [&] {
+    std::tie(vectors, spread) = shapes.front();
+    emitUnit(firstRow, rows);
+  };
+  if (shapes.size() == 1)
+    return emitFirst();
+  b.when(
+      b.gt(rows, queriesOf(shapes.front())),
+      [&] { emitFitting(firstRow, rows, shapes.drop_front()); }, emitFirst);
 }
 
 void AttentionEmitter::emit() {
   SmallVector<LiveUnits> live = kernel.reader.findLiveAxes(
       extentsOfAnchor(kernel.getOp(), piece), shapeOf(op));
   Value liveRows = live[1].end(b);
-  int64_t most = nest.getVectors();
-  int64_t lanes = nest.getLanes();
-  // A last unit that one vector holds has code of its own.
-  bool hasShortUnit = liveRows || (op.getRows() - 1) % nest.getRows() < lanes;
+  // A last unit with few queries has code of its own.
+  SmallVector<UnitShape> shapes;
+  int64_t lastRows = (op.getRows() - 1) % nest.getRows() + 1;
+  for (UnitShape shape : {UnitShape(1, nest.getSpread()), UnitShape(1, 1),
+                          UnitShape(nest.getVectors(), 1)}) {
+    int64_t fewer = shapes.empty() ? 0 : queriesOf(shapes.back());
+    int64_t most = queriesOf(shape);
+    bool isNeeded = liveRows || most == nest.getRows() ||
+                    (fewer < lastRows && lastRows <= most);
+    if (isNeeded && fewer < std::min(most, op.getRows()))
+      shapes.push_back(shape);
+  }
   if (!liveRows)
     liveRows = b.i64(op.getRows());
   liveKeys = b.clamp(kernel.reader.read(op.getCount(), 0), keyCount);
@@ -311,14 +386,7 @@ void AttentionEmitter::emit() {
         batch = at[0];
         Value firstRow = b.valueOf(at[1] * nest.getRows());
         Value rows = lesser(b.sub(liveRows, firstRow), nest.getRows());
-        auto emitWith = [&](int64_t count) {
-          vectors = count;
-          emitUnit(firstRow, rows);
-        };
-        if (most == 1 || !hasShortUnit)
-          return emitWith(most);
-        b.when(
-            b.gt(rows, lanes), [&] { emitWith(most); }, [&] { emitWith(1); });
+        emitFitting(firstRow, rows, shapes);
       });
 }
 

@@ -5,6 +5,8 @@
 
 #include "gcomp/Codegen/Passes.h"
 
+#include <numeric>
+
 namespace gcomp {
 #define GEN_PASS_DEF_SCHEDULEKERNELS
 #include "gcomp/Codegen/Passes.h.inc"
@@ -35,6 +37,8 @@ constexpr int64_t walkBlock = 256;
 /// Two vectors halve the loads of keys. More would leave short prompts, and the
 /// diagonal of a causal mask, with many idle lanes.
 constexpr int64_t queryVectors = 2;
+/// A single token has a query for each head that shares its keys, seldom more.
+constexpr int64_t fewQueries = 4;
 /// The values of a block are read column by column, so they have to fit the
 /// first-level cache.
 constexpr int64_t keysPerBlock = 48;
@@ -94,8 +98,10 @@ static AttendAttr scheduleAttention(NestRequest request, AttentionOp op,
                   op.getDepth() == op.getWidth() &&
                   op.getDepth() % widestVector == 0 && isStored(op.getKeys()) &&
                   isStored(op.getValues());
+  int64_t spread = std::gcd(std::max<int64_t>(lanes / fewQueries, 1),
+                            std::gcd(op.getDepth(), op.getWidth()));
   auto nest = AttendAttr::get(op.getContext(), lanes, vectors, tile,
-                              keysPerBlock / tile * tile, prefetch);
+                              keysPerBlock / tile * tile, spread, prefetch);
   scratchBytes += AttentionScratch(op, nest).bytes;
   return nest;
 }

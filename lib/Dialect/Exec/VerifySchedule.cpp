@@ -234,6 +234,11 @@ StringRef NestChecker::check(AttendAttr nest) {
       !divides(nest.getTile(), nest.getBlock()))
     return "does not divide a block of keys into tiles";
   auto op = cast<AttentionOp>(kernel.getAnchor());
+  if (!llvm::isPowerOf2_64(nest.getSpread()) ||
+      !divides(nest.getSpread(), nest.getLanes()) ||
+      op.getDepth() % nest.getSpread() != 0 ||
+      op.getWidth() % nest.getSpread() != 0)
+    return "spreads a query unevenly";
   if (nest.getPrefetch() &&
       (op.getDepth() != op.getWidth() || op.getKeyCount() < nest.getBlock() ||
        op.getDepth() % widestVector != 0))

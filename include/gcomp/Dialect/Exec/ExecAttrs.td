@@ -159,10 +159,11 @@ def Exec_AttendAttr : Exec_Record<"Attend", "attend",
     "attention for `vectors` of queries at once, on a `block` of keys at a time"> {
   let description = [{
     The sums for a `tile` of keys, or of the values' columns, stay in registers.
-    Values may be fetched ahead, while their scores are computed.
+    Values may be fetched ahead, while their scores are computed. Where there are
+    lanes enough, each query takes `spread` of them, for as many elements at once.
   }];
   let parameters = (ins "int64_t":$lanes, "int64_t":$vectors, "int64_t":$tile,
-                        "int64_t":$block, Exec_False:$prefetch);
+                        "int64_t":$block, "int64_t":$spread, Exec_False:$prefetch);
   let extraClassDeclaration = [{
     int64_t getRows() const { return getLanes() * getVectors(); }
   }];
