@@ -42,6 +42,23 @@ static void quit(const char *reason) {
   exit(1);
 }
 
+/* Checks that the model has the buffers that feed() passes, in that order. */
+static void check_buffers(void) {
+  const char *at = strstr(lm_info(), "\"buffers\"");
+  for (int i = 0; i < CACHES + 4; ++i) {
+    const char *name = i == 0            ? "input_ids"
+                       : i == 1          ? "attention_mask"
+                       : i < CACHES + 2  ? "past_key_values."
+                       : i == CACHES + 2 ? "logits"
+                                         : "sizes";
+    at = strstr(at, "\"name\"");
+    at = at ? strchr(at + strlen("\"name\""), '"') : NULL;
+    if (!at || strncmp(at + 1, name, strlen(name)) != 0)
+      quit("expected input_ids, attention_mask, CACHES caches, logits and "
+           "sizes");
+  }
+}
+
 static void feed(int64_t *tokens, int64_t count) {
   for (int64_t i = 0; verbose && i < count; ++i)
     fprintf(stderr, "%lld\n", (long long)tokens[i]);
@@ -117,6 +134,7 @@ int main(int argc, char **argv) {
   }
   if (threads < 1 || threads > MAX_THREADS)
     quit("expected 1 to 16 threads");
+  check_buffers();
   setlocale(LC_CTYPE, "C.UTF-8");
   if (!load_tokenizer("tokens.txt"))
     quit("cannot read tokens.txt");

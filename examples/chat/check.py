@@ -7,7 +7,7 @@ import numpy as np
 import onnxruntime
 from transformers import AutoTokenizer
 
-PROMPT = "I'm in Zürich  (it's 21:45).\tWhy's the sky blue? 空"
+PROMPT = "I'm in Zürich  (it's 21:45, x =  1 m² ½).\tWhy's the sky blue? 空"
 # Both round activations to 8 bits, so a near tie may fall either way.
 MARGIN = 0.5
 

@@ -3,9 +3,10 @@
 #include <stdlib.h>
 #include <string.h>
 #include <wchar.h>
-#include <wctype.h>
 
-enum { MAX_TOKENS = 1 << 16, MAX_TEXT = 1 << 20 };
+enum { MAX_TOKENS = 1 << 16, MAX_TEXT = 1 << 20, CHARACTERS = 0x110000 };
+
+typedef enum { END, SPACE = 'Z', LETTER = 'L', NUMBER = 'N', OTHER = 'O' } kind;
 
 typedef struct {
   int left, right, joined, rank;
@@ -17,6 +18,7 @@ static int token_count, merge_count;
 static unsigned char text[MAX_TEXT];
 static int starts[MAX_TOKENS + 1];
 static int byte_tokens[256];
+static char kinds[CHARACTERS];
 
 static int compare_merges(const void *a, const void *b) {
   const merge *x = a, *y = b;
@@ -46,6 +48,13 @@ static int read_tables(FILE *file) {
       return 0;
   }
   qsort(merges, merge_count, sizeof(merge), compare_merges);
+  for (int at = 0, length = 0; at < CHARACTERS; at += length) {
+    char letter = 0;
+    if (fscanf(file, " %c %d", &letter, &length) != 2 || length < 1 ||
+        length > CHARACTERS - at)
+      return 0;
+    memset(kinds + at, letter, length);
+  }
   return 1;
 }
 
@@ -57,23 +66,22 @@ int load_tokenizer(const char *path) {
   return loaded;
 }
 
-typedef enum { END, SPACE, LETTER, DIGIT, OTHER } kind;
-
 /* The kind of the first character, and in `size` its bytes. */
 static kind classify(const char *s, size_t *size) {
   wchar_t c = 0;
   int length = mbtowc(&c, s, MB_CUR_MAX);
   *size = length < 0 ? 1 : length;
-  return length == 0   ? END
-         : length < 0  ? OTHER
-         : iswspace(c) ? SPACE
-         : iswdigit(c) ? DIGIT
-         : iswalpha(c) ? LETTER
-                       : OTHER;
+  return length == 0 ? END : length < 0 || c >= CHARACTERS ? OTHER : kinds[c];
 }
 
-/* No merge crosses the end of a word: a contraction, or a run of one kind. A
- * blank goes with the word after it. */
+static int takes_blank(const char *s) {
+  size_t size = 0;
+  kind first = classify(s, &size);
+  return first == LETTER || first == OTHER;
+}
+
+/* No merge crosses the end of a word: a contraction, one digit, or a run of
+ * another kind. A blank goes with the word after it, unless that is a digit. */
 static size_t word_length(const char *s) {
   static const char *const endings[] = {"'s", "'t",  "'re", "'ve",
                                         "'m", "'ll", "'d"};
@@ -81,11 +89,13 @@ static size_t word_length(const char *s) {
     if (strncmp(s, endings[i], strlen(endings[i])) == 0)
       return strlen(endings[i]);
   size_t size = 0, last = 0;
-  size_t length = s[0] == ' ' && classify(s + 1, &size) > SPACE;
+  if (classify(s, &size) == NUMBER)
+    return size;
+  size_t length = s[0] == ' ' && takes_blank(s + 1);
   kind first = classify(s + length, &size);
   for (; classify(s + length, &size) == first; length += size)
     last = length;
-  return first == SPACE && s[length] && last > 0 ? last : length;
+  return first == SPACE && takes_blank(s + length) && last > 0 ? last : length;
 }
 
 /* Joins the best pair until none is left, and gives the new count. */
@@ -103,7 +113,8 @@ static size_t merge_word(int64_t *tokens, size_t count) {
     if (!best)
       return count;
     tokens[at] = best->joined;
-    memmove(tokens + at + 1, tokens + at + 2, (count - at - 2) * sizeof *tokens);
+    memmove(tokens + at + 1, tokens + at + 2,
+            (count - at - 2) * sizeof *tokens);
   }
 }
 

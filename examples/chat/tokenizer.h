@@ -1,4 +1,4 @@
-/* Byte-level BPE, as GPT-2 and SmolLM2 have it. Needs a UTF-8 locale. */
+/* Byte-level BPE, as SmolLM2 has it. Needs a UTF-8 locale. */
 
 #ifndef TOKENIZER_H
 #define TOKENIZER_H

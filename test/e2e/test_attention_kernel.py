@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 from graphs import Graph
+from onnx_graphs import parse, save
 
 
 def attend(scores, values):
@@ -12,8 +13,8 @@ def attend(scores, values):
 
 
 def build_kernel(build, g, *flags, **options):
-    model = build(g, "--remarks", *flags, **options)
-    assert "form-attention" not in model.stderr
+    model = build(g, "--print-after", "form-attention", *flags, **options)
+    assert "exec.attention" in model.stderr
     return model
 
 
@@ -96,3 +97,38 @@ def test_constant_masks(build, form):
     x, k = (random.normal(size=shape).astype("f") for shape in [(3, 20, 8), (3, 8, 60)])
     expected = attend(np.where(seen, x.astype("d") @ k, -np.inf), k.transpose(0, 2, 1))
     np.testing.assert_allclose(model(x, k)[0], expected, rtol=1e-4, atol=1e-5)
+
+
+@pytest.mark.parametrize("sizes", ["s=20,t=30", "s=1..40,t=1..50"])
+@pytest.mark.parametrize("form", ["window", "lengths", "flags", "floats"])
+def test_onnx_masks_that_leave_a_query_no_key(build, tmp_path, form, sizes):
+    operands = {
+        "window": ", left_window_size = 4> (q, k, v",
+        "lengths": '> (q, k, v, "", "", "", lengths',
+    }.get(form, f"> (q, k, v, {form}")
+    text = f"""g (float[2,4,s,8] q, float[2,2,t,8] k, float[2,2,t,8] v,
+            int64[2] lengths, bool[2,1,1,t] flags, float[2,1,1,t] floats) => (y) {{
+        y = Attention <is_causal = 1 {operands})
+    }}"""
+    path = save(parse(text, 25), tmp_path)
+    model = build_kernel(build, path, "--dim", sizes)
+    random = np.random.default_rng(0)
+    for rows, keys in [(20, 30), (33, 9)] if ".." in sizes else [(20, 30)]:
+        q = random.normal(size=(2, 4, rows, 8)).astype("f")
+        k, v = random.normal(size=(2, 2, 2, keys, 8)).astype("f")
+        lengths, flags = np.array([keys, 7]), random.random((2, 1, 1, keys)) < 0.7
+        flags[1, ..., :3] = False
+        floats = np.where(flags, random.normal(size=flags.shape), -np.inf).astype("f")
+        ahead = np.arange(keys) - np.arange(rows)[:, None]
+        seen = {
+            "window": (ahead <= 0) & (ahead >= -4),
+            "lengths": ahead <= (lengths - rows)[:, None, None, None],
+        }.get(form, (ahead <= 0) & flags)
+        if form == "flags":
+            k[1, :, 0] = np.nan
+        scores = q.astype("d") @ k.repeat(2, 1).swapaxes(2, 3) / 8**0.5
+        scores += floats if form == "floats" else 0
+        y = attend(np.where(seen, scores, -np.inf), v.repeat(2, 1))
+        (found,) = model(q, k, v, lengths, flags, floats)
+        expected = np.where(seen.any(-1, keepdims=True), y, 0)
+        np.testing.assert_allclose(found, expected, rtol=1e-4, atol=1e-5)

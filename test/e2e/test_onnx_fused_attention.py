@@ -3,6 +3,7 @@
 import numpy as np
 import onnx
 import pytest
+from harness import ERROR_INDEX, ERROR_SIZE, OK, gcomp
 from onnx_graphs import Cases, Known, run_onnxruntime, save
 from onnx_suite import assert_matches
 
@@ -126,6 +127,14 @@ def test_rotations_and_norms(normal, build, tmp_path):
     c.add(
         "RotaryEmbedding", x, positions, *tables, num_heads=2, rotary_embedding_dim=SIZE
     )
+    c.add(
+        "RotaryEmbedding",
+        x,
+        positions,
+        *tables,
+        num_heads=HEADS,
+        rotary_embedding_dim=4,
+    )
     scale, shift = normal(WIDTH), normal(WIDTH)
     c.add("SimplifiedLayerNormalization", x, scale, domain="", axis=-1, epsilon=0.1)
     c.add("SkipSimplifiedLayerNormalization", x, normal(*x.shape), scale, shift)
@@ -187,3 +196,100 @@ def test_a_cache_that_grows_in_pieces(normal, build, tmp_path, batch):
                 )
                 rows[i, :, length:] = np.nan
                 inputs[name] = rows
+
+
+def program(signature, nodes, outputs="y"):
+    return onnx.parser.parse_model(f"""
+        <ir_version: 10, opset_import: ["" : 22, "com.microsoft" : 1]>
+        g ({signature}) => ({outputs}) <int32 eight = {{8}}> {{ {nodes} }}""")
+
+
+GQA = "com.microsoft.GroupQueryAttention <num_heads = 2, kv_num_heads = 1"
+MHA = "com.microsoft.MultiHeadAttention <num_heads = 2, unidirectional = 1>"
+ROWS = """float[1,3,32] q, float[1,t,16] k, float[1,1,8,16] past, int32[1] last"""
+
+
+@pytest.mark.parametrize(
+    ("node", "keys", "message"),
+    [
+        (MHA + "(q, wide, wide)", 4, "no more new keys than queries"),
+        (GQA + "> (q, k, k, past, past, last, eight)", 1, "as many new keys as"),
+        (
+            GQA + ', v_quant_type = "PER_TENSOR"> (q, k, k, past, past, last, eight)',
+            3,
+            "v_quant_type",
+        ),
+        (
+            "com.microsoft.RotaryEmbedding <num_heads = 2> (q, last, table, table)",
+            3,
+            "tables as wide as",
+        ),
+    ],
+)
+def test_refusals(tmp_path, node, keys, message):
+    model = program(ROWS + ", float[1,t,32] wide, float[9,4] table", "y = " + node)
+    flags = ["--dim", f"t={keys}", "-o", tmp_path / "y.o"]
+    assert message in gcomp(save(model, tmp_path), *flags, status=1).stderr
+
+
+def test_the_number_of_new_keys_is_checked(normal, build, tmp_path):
+    model = program(ROWS, f"y = {GQA}> (q, k, k, past, past, last, eight)")
+    compiled = build(save(model, tmp_path), "--dim", "t=0..3")
+    q, past = normal(1, 3, 32), normal(1, 1, 8, 16)
+    statuses = [compiled.status(q, normal(1, t, 16), past, [7]) for t in (0, 1, 3)]
+    assert statuses == [OK, ERROR_SIZE, OK]
+
+
+def test_a_position_is_not_negative(normal, build, tmp_path):
+    node = "y = com.microsoft.RotaryEmbedding(x, ids, table, table)"
+    model = program("float[1,2,8] x, int64[1,2] ids, float[9,4] table", node)
+    compiled = build(save(model, tmp_path))
+    assert compiled.status(normal(1, 2, 8), [[-1, 2]], normal(9, 4)) == ERROR_INDEX
+
+
+def test_lengths_from_one_tensor_stay_apart(normal, build, tmp_path):
+    nodes = f"""found = NonZero(last)
+        y = {GQA}> (x, "", "", past, past, last, eight)
+        again = NonZero(last)"""
+    signature = "float[2,1,64] x, float[2,1,8,16] past, int32[2] last"
+    model = program(signature, nodes, "found, y, again")
+    inputs = {"x": normal(2, 1, 64), "past": normal(2, 1, 8, 16), "last": i32(7, 5)}
+    found, y, again = build(save(model, tmp_path))(inputs)
+    assert found.tolist() == again.tolist() == [[0, 1]]
+    alone = program(signature, f'y, k, v = {GQA}> (x, "", "", past, past, last, eight)')
+    assert_matches(y, run_onnxruntime(alone, inputs)[0], rtol=1e-4, atol=1e-5)
+
+
+def test_a_padding_mask_keeps_the_kernel(normal, build, tmp_path):
+    model = program(
+        "float[2,s,32] x, int32[2,s] mask", f'y = {MHA} (x, x, x, "", mask)'
+    )
+    flags = ["--dim", "s=1..30", "--print-after", "form-attention"]
+    compiled = build(save(model, tmp_path), *flags)
+    assert "exec.attention" in compiled.stderr
+    inputs = {"x": normal(2, 5, 32), "mask": i32([1, 1, 1, 0, 0], [1, 0, 1, 1, 1])}
+    (expected,) = run_onnxruntime(model, inputs)
+    assert_matches(compiled(inputs)[0], expected, rtol=1e-4, atol=1e-5)
+
+
+@pytest.mark.parametrize("keys", ["t=8", "t=8..20"])
+def test_sinks_get_a_remark(build, tmp_path, keys):
+    node = f'y = {GQA}, smooth_softmax = 1> (x, "", "", past, past, last, eight)'
+    model = program("float[1,3,64] x, float[1,1,t,16] past, int32[1] last", node)
+    assert "sinks" in build(save(model, tmp_path), "--dim", keys, "--remarks").stderr
+
+
+def test_a_cache_of_f16_is_updated_in_its_type(normal, build, tmp_path):
+    signature = """float16[1,1,64] x, float16[1,1,999,16] past_k,
+        float16[1,1,999,16] past_v, int32[1] last"""
+    node = f'y, present_k, present_v = {GQA}> (x, "", "", past_k, past_v, last, eight)'
+    model = program(signature, node, "y, present_k, present_v")
+    flags = ["--state", "past_*=present_*", "--print-after", "form-attention"]
+    compiled = build(save(model, tmp_path), *flags)
+    assert "999x16xf32" not in compiled.stderr
+    inputs = {name: normal(1, 1, 999, 16).astype("e") for name in ("past_k", "past_v")}
+    inputs |= {"x": normal(1, 1, 64).astype("e"), "last": i32(7)}
+    found = compiled.named(inputs)
+    y, keys, _ = run_onnxruntime(model, inputs)
+    assert_matches(found["y"], y, rtol=2e-3, atol=2e-3)
+    np.testing.assert_array_equal(found["past_k"][:, :, :8], keys[:, :, :8])

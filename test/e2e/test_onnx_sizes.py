@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from harness import ERROR_SIZE, gcomp
+from harness import ERROR_INDEX, ERROR_SIZE, gcomp
 from onnx_graphs import f32, i64, parse, run_onnxruntime, save
 from onnx_suite import assert_matches
 
@@ -121,7 +121,9 @@ def test_geometry_at_every_size(name, build, tmp_path):
         int64[3] five = {{1, 2, 5}}, int64[6] pads = {{0, 0, 1, 0, 0, 1}}> {{ {nodes} }}""")
     compiled = build(save(model, tmp_path), "--dim", "n=1..12")
     sizes = range(12, 0, -1)
-    check(model, compiled, [{"x": normal(1, 2, n), "w": normal(2, 2, 3)} for n in sizes])
+    check(
+        model, compiled, [{"x": normal(1, 2, n), "w": normal(2, 2, 3)} for n in sizes]
+    )
 
 
 def test_what_is_fixed_in_a_shape_stays_known(build, tmp_path):
@@ -319,3 +321,72 @@ def test_draws_are_those_of_the_fixed_size(build, tmp_path):
     varying = build(path, "--dim", "n=1..4", "--dim", "m=1..5")(*inputs)
     for actual, expected in zip(varying, fixed, strict=True):
         np.testing.assert_array_equal(actual, expected)
+
+
+@pytest.mark.parametrize(
+    ("dtype", "op", "a", "c"),
+    [
+        ("uint8", "Add", 100, 200),
+        ("int32", "Mul", 100000, 65536),
+        ("uint32", "Sub", 0, 1),
+    ],
+)
+def test_narrow_integers_wrap_around(build, tmp_path, dtype, op, a, c):
+    nodes = f"""c = Constant <value = {dtype} {{{c}}}> ()
+        narrow = {op}(a, c)
+        wrapped = Cast <to = 7> (narrow)
+        a64 = Cast <to = 7> (a)
+        c64 = Cast <to = 7> (c)
+        exact = {op}(a64, c64)
+        lost = Sub(exact, wrapped)
+        count = Min(lost, three)
+        kept = Max(count, back)
+        steps = Abs(kept)
+        z = Tile(x, steps)"""
+    model = program(f"float[n] x, {dtype}[1] a", nodes, "z, lost")
+    compiled = build(save(model, tmp_path), "--dim", "n=1..4")
+    check(model, compiled, [{"x": normal(2), "a": np.array([a], dtype)}])
+
+
+def test_a_slice_whose_end_wraps_around(build, tmp_path):
+    nodes = """ten = Constant <value = uint8 {10}> ()
+        b = Add(a, ten)
+        start = Cast <to = 7> (a)
+        end = Cast <to = 7> (b)
+        z = Slice(x, start, end)"""
+    model = program("float[300] x, uint8[1] a", nodes)
+    calls = [{"x": normal(300), "a": np.uint8([a])} for a in (3, 250)]
+    check(model, build(save(model, tmp_path)), calls)
+
+
+@pytest.mark.parametrize("node", ["Slice(x, i, end)", "Range(i, end, step)"])
+def test_a_window_at_an_int32_has_a_fixed_length(build, tmp_path, node):
+    nodes = f"""four = Constant <value = int32 {{4}}> ()
+        step = Constant <value = int32 {{1}}> ()
+        end = Add(i, four)
+        z = {node}"""
+    model = program("float[9] x, int32[1] i", nodes)
+    compiled = build(save(model, tmp_path))
+    assert compiled.buffers()[-1]["shape"] == [4]
+    x = np.arange(9, dtype=np.float32)
+    assert compiled(x, [3])[0].tolist() == [3, 4, 5, 6]
+    assert compiled.status(x, [2**31 - 2]) == ERROR_SIZE
+
+
+def test_an_index_is_checked_though_all_entries_are_equal(build, tmp_path):
+    nodes = """table = Concat <axis = 0> (third, third)
+        entry = Gather(table, i)
+        z = Add(entry, one)
+        y = Neg(x)"""
+    model = program("float[n] x, int64 i", nodes, "z, y")
+    compiled = build(save(model, tmp_path), "--dim", "n=1..4")
+    assert compiled(normal(2), 1)[0] == 3
+    assert compiled.status(normal(2), 7) == ERROR_INDEX
+
+
+def test_a_grid_of_one_aligned_point(build, tmp_path):
+    nodes = "size = Shape(x) z = AffineGrid <align_corners = 1> (theta, size)"
+    model = program("float[1,2,3] theta, float[1,1,1,n] x", nodes)
+    compiled = build(save(model, tmp_path), "--dim", "n=1..3")
+    (z,) = compiled(f32([[1, 0, 0], [0, 1, 0]]), normal(1, 1, 1, 1))
+    assert z.ravel().tolist() == [-1, -1]

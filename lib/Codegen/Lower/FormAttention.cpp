@@ -27,12 +27,16 @@ namespace {
 /// The parts of `exec.attention`, each in the shape that the graph gives it.
 struct Parts {
   /// Gives why the scores under `softmax` do not have that form, or "".
-  StringRef match(GraphBuilder &b, SoftmaxOp softmax);
-  bool matchLimits(Value keep);
+  /// Nothing reads the result in the rows that `cleared` marks.
+  StringRef match(GraphBuilder &b, SoftmaxOp softmax, Value cleared);
+  bool matchKept(GraphBuilder &b, Value keep);
   bool matchTable(GraphBuilder &b, Value mask, double open, double hidden);
+  void narrow(GraphBuilder &b, Value from, Value to);
 
   MatmulOp scores;
   Value count, first, last, bias;
+  /// A flag for each key, which is false if no query sees it.
+  Value present;
   double scale = 1, softcap = 0;
 };
 } // namespace
@@ -93,17 +97,30 @@ static bool isRamp(Value x) {
               : x.getDefiningOp<IotaOp>() != nullptr;
 }
 
-/// Whether `keep` compares the keys' positions with limits for each query.
-bool Parts::matchLimits(Value keep) {
+/// Adds the limits that are not null.
+void Parts::narrow(GraphBuilder &b, Value from, Value to) {
+  if (from)
+    first = first ? b.max(first, from) : from;
+  if (to)
+    last = last ? b.min(last, to) : to;
+}
+
+/// Whether `keep` consists of ranges for each query and flags for each key.
+bool Parts::matchKept(GraphBuilder &b, Value keep) {
   Operation *op = keep.getDefiningOp();
   if (isa_and_nonnull<AndOp>(op))
-    return matchLimits(op->getOperand(0)) && matchLimits(op->getOperand(1));
-  if (!isa_and_nonnull<LeOp, GeOp>(op))
+    return matchKept(b, op->getOperand(0)) && matchKept(b, op->getOperand(1));
+  if (isa_and_nonnull<LeOp, GeOp>(op) && isRamp(op->getOperand(0)) &&
+      isRepeated(op->getOperand(1), 1)) {
+    Value limit = op->getOperand(1);
+    narrow(b, isa<GeOp>(op) ? limit : Value(), isa<LeOp>(op) ? limit : Value());
+    return true;
+  }
+  if (matchTable(b, keep, 1, 0))
+    return true;
+  if (!isRepeated(keep, 2))
     return false;
-  Value &limit = isa<LeOp>(op) ? last : first;
-  if (limit || !isRamp(op->getOperand(0)) || !isRepeated(op->getOperand(1), 1))
-    return false;
-  limit = op->getOperand(1);
+  present = present ? b.both(present, keep) : keep;
   return true;
 }
 
@@ -133,12 +150,30 @@ bool Parts::matchTable(GraphBuilder &b, Value mask, double open,
   }
   Shape shape(shapeOf(mask));
   shape.back() = 1;
-  first = b.reshape(b.indices(firsts), shape);
-  last = b.reshape(b.indices(lasts), shape);
+  narrow(b, b.reshape(b.indices(firsts), shape),
+         b.reshape(b.indices(lasts), shape));
   return true;
 }
 
-StringRef Parts::match(GraphBuilder &b, SoftmaxOp softmax) {
+/// Flags for the rows of `product` that its only user replaces, or null.
+static Value findClearedRows(Value product) {
+  auto select = product.hasOneUse() ? dyn_cast<SelectOp>(*product.user_begin())
+                                    : SelectOp();
+  return select && select->getOperand(2) == product &&
+                 isRepeated(select->getOperand(0), 1)
+             ? select->getOperand(0)
+             : Value();
+}
+
+/// Whether `fill` is -inf in the rows that are not `cleared`.
+static bool isHidden(Value fill, Value cleared) {
+  auto select = fill.getDefiningOp<SelectOp>();
+  if (select && select->getOperand(0) == cleared)
+    fill = select->getOperand(2);
+  return getSplat(fill) == -HUGE_VAL;
+}
+
+StringRef Parts::match(GraphBuilder &b, SoftmaxOp softmax, Value cleared) {
   Value x = softmax.getX();
   int64_t axis = rankOf(x) - 1;
   if (resolveAxis(softmax.getAxis(), rankOf(x)) != axis)
@@ -150,9 +185,10 @@ StringRef Parts::match(GraphBuilder &b, SoftmaxOp softmax) {
   }
   if (auto select = soleSource<SelectOp>(x)) {
     Value cond = select->getOperand(0);
-    bool hides = getSplat(select->getOperand(1)) == -HUGE_VAL;
-    if (getSplat(select->getOperand(hides ? 1 : 2)) != -HUGE_VAL ||
-        !((!hides && matchLimits(cond)) || matchTable(b, cond, !hides, hides)))
+    bool hides = isHidden(select->getOperand(1), cleared);
+    if (hides
+            ? !matchTable(b, cond, 0, 1)
+            : !isHidden(select->getOperand(2), cleared) || !matchKept(b, cond))
       return "its mask is not a range of keys for each query";
     x = select->getOperand(hides ? 2 : 1);
   }
@@ -162,7 +198,7 @@ StringRef Parts::match(GraphBuilder &b, SoftmaxOp softmax) {
     x = sum->getOperand(isSwapped);
     if (isRepeated(added, 2))
       bias = added;
-    else if (first || last || !matchTable(b, added, 0, -HUGE_VAL))
+    else if (!matchTable(b, added, 0, -HUGE_VAL))
       return "what it adds to its scores differs between queries";
   }
   if (!first && !last)
@@ -213,13 +249,21 @@ static Value build(GraphBuilder &b, const Parts &parts, MatmulOp op) {
   int64_t rows = shapeOf(op)[batch.size()];
   int64_t keys = shapeOf(scores).back();
   Value values = matrices(stripZeros(op.getB(), parts.count, 2));
+  Value keyRows = b.transpose(matrices(scores.getB()), {0, 2, 1});
+  Value bias = parts.bias ? arrange(parts.bias, {1, keys}, keys) : Value();
+  if (parts.present) {
+    // An absent key may hold a NaN, which no bias would hide.
+    keyRows =
+        b.select(arrange(parts.present, {1, keys}, {keys, 1}), keyRows, 0);
+    bias = b.select(arrange(parts.present, {1, keys}, keys),
+                    bias ? bias : b.scalar(b.getF32Type(), 0), -HUGE_VAL);
+  }
   Value result = exec::AttentionOp::create(
       b, typeOf(op).clone({product(batch), rows, shapeOf(op).back()}),
-      matrices(scores.getA()), b.transpose(matrices(scores.getB()), {0, 2, 1}),
-      values, parts.count ? parts.count : b.index(keys),
+      matrices(scores.getA()), keyRows, values,
+      parts.count ? parts.count : b.index(keys),
       arrange(parts.first ? parts.first : b.index(0), {rows, 1}, rows),
-      arrange(parts.last ? parts.last : b.index(keys), {rows, 1}, rows),
-      parts.bias ? arrange(parts.bias, {1, keys}, keys) : Value(),
+      arrange(parts.last ? parts.last : b.index(keys), {rows, 1}, rows), bias,
       b.getF32FloatAttr(static_cast<float>(parts.scale)),
       b.getF32FloatAttr(static_cast<float>(parts.softcap)));
   return b.reshape(result, shapeOf(op));
@@ -227,12 +271,17 @@ static Value build(GraphBuilder &b, const Parts &parts, MatmulOp op) {
 
 static Value formAttention(GraphBuilder &b, Operation *user) {
   auto op = dyn_cast<MatmulOp>(user);
+  if (!op)
+    return {};
+  Value weights = exec::stripMasks(op.getA());
+  auto slice = weights.getDefiningOp<SliceOp>();
   auto softmax =
-      op ? exec::stripMasks(op.getA()).getDefiningOp<SoftmaxOp>() : SoftmaxOp();
+      (slice ? slice->getOperand(0) : weights).getDefiningOp<SoftmaxOp>();
   if (!softmax)
     return {};
   Parts parts;
-  StringRef reason = parts.match(b, softmax);
+  StringRef reason = slice ? "it uses only some of its weights, as with sinks"
+                           : parts.match(b, softmax, findClearedRows(op));
   if (reason.empty() && (!op.getA().hasOneUse() || !softmax->hasOneUse() ||
                          stripZeros(op.getA(), parts.count, 1) != softmax))
     reason = "its weights have another use";

@@ -22,6 +22,8 @@ LogicalResult AttentionOp::verify() {
       !has(getResult(), {batch, getRows(), getWidth()}) ||
       !llvm::isInt<32>(keys))
     return emitOpError("expects operands of matching shapes");
+  if (keys == 0)
+    return emitOpError("expects room for at least one key");
   return success();
 }
 

@@ -78,6 +78,9 @@ Groups::Groups(NodeBuilder &n, Value query, Value keys)
 Value Groups::join(Value x) const {
   if (!x || shared == 1 || n.failed() || rankOf(x) < 2)
     return x;
+  // What all heads and rows share stays short, as a padding mask.
+  if (sizeOf(x, -2) == 1 && (rankOf(x) == 2 || sizeOf(x, -3) == 1))
+    return x;
   x = n.broadcast(x, joinSizes({sizes, sizeOf(x, -1)}));
   return reshapeAxes(
       n, moveAxis(n, reshapeAxes(n, x, 1, 2, {count, shared}), 2, 3), 2, 4,
@@ -93,7 +96,8 @@ Value Groups::split(Value x) const {
 }
 
 /// `scores` plus the mask of floats, with -inf for a key that is not seen. The
-/// `spared` rows, unless that is null, hold 0 instead.
+/// `spared` rows, unless that is null, hold 0 instead. `form-attention` knows
+/// these forms.
 static Value applyMask(NodeBuilder &n, const KeyMask &mask, Value scores,
                        Value spared) {
   if (n.failed())
@@ -101,17 +105,20 @@ static Value applyMask(NodeBuilder &n, const KeyMask &mask, Value scores,
   Sizes shape = sizesOf(scores);
   Value kept;
   auto keep = [&](Value also) { kept = kept ? n.both(kept, also) : also; };
+  Value last = mask.last;
   if (mask.given && isBool(elementOf(mask.given))) {
     keep(mask.given);
   } else if (mask.given) {
     scores = n.add(scores, n.cast(mask.given, elementOf(scores)));
-    if (spared)
+    if (spared && (mask.first || last))
+      last = n.select(spared, -1, last ? last : n.index(shape.back()));
+    else if (spared)
       keep(n.unary(ScalarOp::Not, spared));
   }
   if (mask.first)
     keep(n.ge(n.iota(shape.back()), mask.first));
-  if (mask.last)
-    keep(n.le(n.iota(shape.back()), mask.last));
+  if (last)
+    keep(n.le(n.iota(shape.back()), last));
   Value hidden = n.scalar(elementOf(scores), -infinity);
   if (kept)
     scores =

@@ -1,5 +1,6 @@
 //===- FusedAttention.cpp - ONNX Runtime's attention ops ------------------===//
 
+#include "../GraphImporter.h"
 #include "../OpTable.h"
 #include "Attention.h"
 
@@ -38,14 +39,20 @@ static Value expandPositions(NodeBuilder &n, Value ids, const Size &count) {
   return totalOf(ids) == 1 ? n.add(n.reshape(ids, {1, 1}), n.iota(count)) : ids;
 }
 
-static Value rotateAt(NodeBuilder &n, Value x, Value positions, size_t cosInput,
-                      bool interleaved) {
-  return rotate(n, x, n.gather(n.input(cosInput), positions, 0),
-                n.gather(n.input(cosInput + 1), positions, 0), interleaved);
+/// A negative position does not count from the end, but is out of range.
+static Value readPositions(NodeBuilder &n, size_t i) {
+  Value ids = n.indexInput(i);
+  return n.select(n.lt(ids, 0), maxElements, ids);
+}
+
+static Value rotateAt(NodeBuilder &n, Value x, Value positions, Value cos,
+                      Value sin, bool interleaved) {
+  return rotate(n, x, n.gather(cos, positions, 0), n.gather(sin, positions, 0),
+                interleaved);
 }
 
 static void convertRotaryEmbedding(NodeBuilder &n) {
-  enum Input : uint8_t { X, Positions, Cos };
+  enum Input : uint8_t { X, Positions, Cos, Sin };
   n.widen();
   Value x = n.input(X);
   requireDefault(n, "is_packed_batching");
@@ -53,18 +60,38 @@ static void convertRotaryEmbedding(NodeBuilder &n) {
   if (!n.expectRank(x, "an input", 3, 4) ||
       !n.expectRank(n.input(Cos), "tables", 2))
     return;
-  int64_t rotated = 2 * n.fixedSize(n.input(Cos), 1);
-  int64_t stated = n.intAttr("rotary_embedding_dim", 0);
-  if (!n.expect(rotated > 0 && (stated == 0 || stated == rotated),
-                "tables of half of 'rotary_embedding_dim' columns"))
+  int64_t covered = 2 * n.fixedSize(n.input(Cos), 1);
+  if (!n.expect(covered > 0, "tables with columns") ||
+      !n.expectShape(n.input(Sin), "sines", sizesOf(n.input(Cos))))
     return;
   int64_t heads = n.intAttr("num_heads", 0);
-  Value split = splitHeads(n, x, heads ? heads : n.fixedSize(x, -1) / rotated);
+  Value split = splitHeads(n, x, heads ? heads : n.fixedSize(x, -1) / covered);
   if (n.failed())
     return;
+  int64_t width = n.fixedSize(split, 3);
+  int64_t rotated = n.intAttr("rotary_embedding_dim", 0);
+  rotated = rotated == 0 ? width : rotated;
+  if (!n.expect(rotated > 0 && rotated <= width && rotated % 2 == 0,
+                "an even 'rotary_embedding_dim' up to " + Twine(width) +
+                    ", found " + Twine(rotated)) ||
+      !n.expect(covered == rotated || covered == width,
+                "tables as wide as half of a head or of "
+                "'rotary_embedding_dim', found " +
+                    describe(n.input(Cos))))
+    return;
+  // ONNX Runtime packs the rows of a wider table at its start.
+  auto getTable = [&](size_t i) {
+    Size rows = sizeOf(n.input(i), 0);
+    if (covered == rotated)
+      return n.input(i);
+    return n.reshape(
+        n.sliceAxis(flatten(n, n.input(i)), 0, 0, rows * (rotated / 2)),
+        {rows, rotated / 2});
+  };
   Value y = rotateAt(
-      n, split, expandPositions(n, n.indexInput(Positions), sizeOf(split, 2)),
-      Cos, n.boolAttr("interleaved"));
+      n, split,
+      expandPositions(n, readPositions(n, Positions), sizeOf(split, 2)),
+      getTable(Cos), getTable(Sin), n.boolAttr("interleaved"));
   n.yield(rankOf(x) == 4 ? y : mergeHeads(n, y));
 }
 
@@ -102,6 +129,10 @@ static Value readPadding(NodeBuilder &n, Value mask, const Size &batch,
 static Value attendAfterPast(NodeBuilder &n, Attention &attention,
                              Value pastKeys, Value pastValues, Value padding,
                              Value bias) {
+  bool isCausal = n.boolAttr("unidirectional");
+  if (isCausal && !n.failed())
+    n.expectAtMost(sizeOf(attention.keys, 2), sizeOf(attention.query, 2),
+                   "no more new keys than queries with 'unidirectional'");
   Size past = 0;
   if (pastKeys && n.expectRank(pastKeys, "past keys", 4)) {
     past = sizeOf(pastKeys, 2);
@@ -118,7 +149,7 @@ static Value attendAfterPast(NodeBuilder &n, Attention &attention,
                     sizeOf(attention.keys, 2), elementOf(attention.query));
     attention.mask.given = bias ? n.add(added, bias) : added;
   }
-  if (n.boolAttr("unidirectional"))
+  if (isCausal)
     attention.mask.last =
         n.add(n.iota({sizeOf(attention.query, 2), 1}), n.index(past));
   return mergeHeads(n, attention.compute(n));
@@ -231,6 +262,8 @@ static Value updateCache(NodeBuilder &n, size_t i, Value rows, Value starts,
                          const Size &total) {
   if (n.failed() || (n.has(i) && !n.expectRank(n.input(i), "a cache", 4)))
     return rows;
+  if (n.has(i) && isHalf(elementOf(n.input(i))))
+    rows = n.cast(rows, elementOf(n.input(i)));
   Size past = n.has(i) ? sizeOf(n.input(i), 2) : 0;
   Sizes room = sizesOf(rows);
   room[2] = Size::max(total, past) - past;
@@ -293,8 +326,47 @@ static KeyMask maskGroupQueries(NodeBuilder &n, Value positions, Value lastKeys,
   return mask;
 }
 
-static void convertGroupQueryAttention(NodeBuilder &n) {
+/// A node that shares the cache of another brings no keys.
+static void checkNewRows(NodeBuilder &n, const Attention &attention) {
+  Size count = sizeOf(attention.query, 2);
+  Size rows = sizeOf(attention.keys, 2);
+  constexpr StringLiteral what = "as many new keys as queries, or none";
+  if (n.expectFit(rows.mayEqual(0) || rows.mayEqual(count), what) &&
+      rows != 0 && rows != count)
+    n.checkSizes(n.binary(ScalarOp::Or, n.eq(n.index(rows), 0),
+                          n.eq(n.index(rows), n.index(count))),
+                 what);
+  n.expectEqual(rows, sizeOf(attention.values, 2), "as many values as keys");
+}
+
+/// The length of the longest sequence. The layers of a model share its name.
+static Size nameLongest(NodeBuilder &n, Value lastKeys, int64_t bound) {
+  SizeNames &names = n.getImporter().getNames();
+  SizeNames::Meaning meaning(n.input(LastKeys).getAsOpaquePointer(),
+                             "the longest, up to " + std::to_string(bound));
+  if (std::optional<Size> name = names.recall(meaning, n.getInsertionBlock()))
+    return *name;
+  Size name =
+      n.nameSize(n.add(n.reduce(ScalarOp::Max, lastKeys, 0), 1), 1, bound);
+  names.remember(meaning, name, n.getInsertionBlock());
+  return name;
+}
+
+/// A cache keeps its type, so that it can be updated in place.
+static void widenAllButCaches(NodeBuilder &n) {
+  Values given(n.getOperands());
   n.widen();
+  Values operands(n.getOperands());
+  for (size_t i : {PastKey, PastValue})
+    if (n.has(i))
+      operands[i] = given[i];
+  n.setOperands(operands);
+}
+
+static void convertGroupQueryAttention(NodeBuilder &n) {
+  widenAllButCaches(n);
+  for (StringRef name : {"k_quant_type", "v_quant_type"})
+    n.choiceAttr(name, {"NONE"});
   for (size_t i : {KeyScale, ValueScale})
     refuseInput(n, i, "a quantised cache");
   refuseInput(n, QueryLengths, "'query_seqlens'");
@@ -302,6 +374,7 @@ static void convertGroupQueryAttention(NodeBuilder &n) {
   Attention attention = readGroupQueries(n);
   if (n.failed())
     return;
+  checkNewRows(n, attention);
   Size count = sizeOf(attention.query, 2);
   Size most = count;
   if (n.has(PastKey) && n.expectRank(n.input(PastKey), "a cache", 4))
@@ -316,22 +389,21 @@ static void convertGroupQueryAttention(NodeBuilder &n) {
   Value positions = n.add(unsqueeze(n, starts, 1), n.iota(count));
   if (n.boolAttr("do_rotary")) {
     Value angles = positions;
-    if (n.has(Positions))
-      angles = n.select(
-          n.eq(n.index(total), n.index(count)),
-          expandPositions(n, n.elementAt(n.indexInput(Positions), 0), count),
-          n.indexInput(Positions));
+    if (n.has(Positions)) {
+      Value ids = readPositions(n, Positions);
+      angles = n.select(n.eq(n.index(total), n.index(count)),
+                        expandPositions(n, n.elementAt(ids, 0), count), ids);
+    }
     for (Value *x : {&attention.query, &attention.keys})
-      *x = rotateAt(n, *x, angles, Cos, n.boolAttr("rotary_interleaved"));
+      *x = rotateAt(n, *x, angles, n.input(Cos), n.input(Sin),
+                    n.boolAttr("rotary_interleaved"));
   }
   Value keys = updateCache(n, PastKey, attention.keys, starts, total);
   Value values = updateCache(n, PastValue, attention.values, starts, total);
 
   // The rest of a cache is not read. It may hold anything, also in the shorter
   // sequences of a batch.
-  Size live =
-      n.nameSize(n.add(n.reduce(ScalarOp::Max, lastKeys, 0), 1), 1,
-                 std::max<int64_t>(total.highest(), 1), n.input(LastKeys));
+  Size live = nameLongest(n, lastKeys, std::max<int64_t>(total.highest(), 1));
   attention.keys = n.sliceAxis(keys, 2, 0, live);
   attention.values = n.sliceAxis(values, 2, 0, live);
   if (totalOf(lastKeys) != 1)
@@ -362,7 +434,8 @@ OpFamily getFusedAttentionOps() {
        "Without a quantised or sliding cache, `query_seqlens` or `output_qk`."},
       {"com.microsoft.MultiHeadAttention", 1, 10, convertMultiHeadAttention,
        "mask_filter_value num_heads scale unidirectional",
-       "Without a shared past, `cache_indirection` or `qk`."},
+       "Without a shared past, `cache_indirection` or `qk`. If "
+       "`unidirectional`, no more new keys than queries."},
       {"com.microsoft.RotaryEmbedding", 1, 4, convertRotaryEmbedding,
        "interleaved is_packed_batching num_heads rotary_embedding_dim scale",
        "Without packed batches."},

@@ -1,6 +1,7 @@
 //===- Generator.cpp - Ops that make a tensor from a description ----------===//
 
 #include "../OpTable.h"
+#include "../Sizes/Distance.h"
 #include "Idioms.h"
 
 using namespace mlir;
@@ -56,7 +57,7 @@ static Size countRange(NodeBuilder &n, Value start, Value limit, Value delta) {
   if (step && step->isFixed() && step->highest() > -maxElements) {
     int64_t stride = std::abs(step->highest());
     Value ahead = step->highest() < 0 ? n.neg(distance) : distance;
-    if (std::optional<Size> length = n.findSize(ahead))
+    if (std::optional<Size> length = findDistance(n, ahead))
       return (Size::max(*length, 0) - 1).floorDiv(stride) + 1;
     if (stride == 1 && !isReal)
       return n.toSize(ahead, "its length");

@@ -1,6 +1,7 @@
 //===- Slicing.cpp - Ops that cut or extend axes --------------------------===//
 
 #include "../OpTable.h"
+#include "../Sizes/Distance.h"
 #include "Idioms.h"
 
 using namespace mlir;
@@ -92,7 +93,7 @@ static void convertSlice(NodeBuilder &n) {
     Size &size = sizes[axis];
     std::optional<Size> length;
     if (step > 0 && !n.findSize(starts, i))
-      length = n.findSize(n.sub(ends, starts), i);
+      length = findDistance(n, n.sub(ends, starts), i);
     if (length && length->lowest() >= 0 &&
         length->highest() <= size.highest()) {
       x = sliceAtRunTime(n, x, axis, pick(n, starts, 0, i), *length);

@@ -108,7 +108,8 @@ Size NodeBuilder::nameSize(Value count, int64_t lowest, int64_t highest,
   SizeNames::Meaning meaning(
       mask.getAsOpaquePointer(),
       mask ? "" : importer.getAnalysis().find(count).getFormula());
-  if (std::optional<Size> name = names.recall(meaning, getInsertionBlock()))
+  if (std::optional<Size> name = names.recall(meaning, getInsertionBlock());
+      name && name->lowest() >= lowest && name->highest() <= highest)
     return *name;
   Size name = names.create(node.outputs.empty() ? "" : node.outputs.front(),
                            lowest, highest);
@@ -212,10 +213,10 @@ static Value settle(NodeBuilder &n, Value x) {
     return x;
   Sizes sizes;
   for (int64_t i = 0, count = n.fixedCount(x); i < count; ++i) {
-    std::optional<Size> size = n.findSize(x, i);
-    if (!size)
+    Fact fact = n.getImporter().getAnalysis().find(x, i);
+    if (!fact.isPure || !fact.getExact())
       return x;
-    sizes.push_back(*size);
+    sizes.push_back(fact.size);
   }
   Value list = rankOf(x) == 0 ? n.index(sizes.front()) : n.indices(sizes);
   return n.cast(n.reshape(list, sizesOf(x)), elementOf(x));

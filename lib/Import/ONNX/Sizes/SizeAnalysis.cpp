@@ -172,15 +172,29 @@ findQuotient(ScalarOp op, ArrayRef<Fact> operands, Type real) {
   return quotient;
 }
 
-Fact SizeAnalysis::apply(ScalarOp op, ArrayRef<Fact> operands, Type from,
-                         Type to) {
-  Interval interval = applyToIntervals(
-      op, llvm::map_to_vector<3>(operands, std::mem_fn(&Fact::interval)), from,
-      to);
+/// Formulas hold modulo 2^64, so only narrower types count.
+bool SizeAnalysis::mayWrap(ScalarOp op, ArrayRef<Interval> operands,
+                           Type to) const {
+  using enum ScalarOp;
+  if (!llvm::is_contained({Add, Sub, Neg, Mul}, op) ||
+      to.isSignlessInteger(64) || (isGuesser && to.isSignlessInteger(32)))
+    return false;
+  Type wide = IntegerType::get(to.getContext(), 64);
+  return !applyToIntervals(op, operands, wide, wide)
+              .isWithin(getExactIntegers(to));
+}
+
+Fact SizeAnalysis::derive(ScalarOp op, ArrayRef<Fact> operands, Type from,
+                          Type to) {
+  auto intervals =
+      llvm::map_to_vector<3>(operands, std::mem_fn(&Fact::interval));
+  Interval interval = applyToIntervals(op, intervals, from, to);
   if (!isFloat(to) && interval.isPoint())
     return exactly(static_cast<int64_t>(interval.lowest));
   MaybeFact fact = findFormula(op, operands, from, to);
   if (fact && fact->size.isValid() && !fact->unknowns.empty()) {
+    if (mayWrap(op, intervals, to))
+      return makeUnknown(interval);
     fact->interval = interval;
     return *fact;
   }
@@ -193,6 +207,15 @@ Fact SizeAnalysis::apply(ScalarOp op, ArrayRef<Fact> operands, Type from,
   if (isFloat(to))
     unknown.quotient = findQuotient(op, operands, to);
   return unknown;
+}
+
+Fact SizeAnalysis::apply(ScalarOp op, ArrayRef<Fact> operands, Type from,
+                         Type to) {
+  bool mayFail = (op == ScalarOp::Div || op == ScalarOp::Rem) && !isFloat(to) &&
+                 Interval{0, 0}.isWithin(operands.back().interval);
+  Fact fact = derive(op, operands, from, to);
+  fact.isPure = !mayFail && llvm::all_of(operands, std::mem_fn(&Fact::isPure));
+  return fact;
 }
 
 //===----------------------------------------------------------------------===//
@@ -421,9 +444,20 @@ Fact SizeAnalysis::find(Value tensor, int64_t position) {
                          value)[resolveAxis(iota.getAxis(), rankOf(value))])});
     else
       found = makeUnknowns(value, Interval::of(elementOf(value)));
+    if (known || value.getDefiningOp<SizeOp>())
+      for (Fact &fact : found)
+        fact.isPure = true;
     facts[value] = std::move(found);
   }
   return facts.at(tensor)[position];
+}
+
+Fact SizeAnalysis::guess(Value tensor, int64_t position) {
+  if (!guesser) {
+    guesser = std::make_unique<SizeAnalysis>(evaluator);
+    guesser->isGuesser = true;
+  }
+  return guesser->find(tensor, position);
 }
 
 } // namespace gcomp::onnx

@@ -13,6 +13,7 @@
 #include "gcomp/Dialect/Graph/Evaluator.h"
 
 #include <map>
+#include <memory>
 
 namespace gcomp::onnx {
 
@@ -32,6 +33,9 @@ struct Fact {
   /// For a float: a size and a divisor, whose quotient has the same floor and
   /// the same ceiling as it.
   std::optional<std::pair<graph::Size, int64_t>> quotient = {};
+  /// Whether it follows from constants and sizes alone, by steps that cannot
+  /// fail. Then no check is lost if its formula takes its place.
+  bool isPure = false;
 };
 
 /// The ops that it has seen must outlive it.
@@ -43,6 +47,8 @@ public:
   static bool isShort(mlir::Value tensor);
   /// The element of a short tensor at a row-major position.
   Fact find(mlir::Value tensor, int64_t position = 0);
+  /// The same, if no sum or product of `i32` wraps around.
+  Fact guess(mlir::Value tensor, int64_t position);
   /// Sets what a scalar that no op defines can be.
   void assume(mlir::Value scalar, Interval interval) {
     facts[scalar] = {makeUnknown(interval)};
@@ -56,6 +62,10 @@ private:
   Facts makeUnknowns(mlir::Value tensor, Interval interval);
   Facts readConstant(const graph::HostTensor &data);
   Interval findInterval(mlir::Value tensor) const;
+  bool mayWrap(graph::ScalarOp op, llvm::ArrayRef<Interval> operands,
+               mlir::Type to) const;
+  Fact derive(graph::ScalarOp op, llvm::ArrayRef<Fact> operands,
+              mlir::Type from, mlir::Type to);
   Fact apply(graph::ScalarOp op, llvm::ArrayRef<Fact> operands, mlir::Type from,
              mlir::Type to);
   Facts followElementwise(graph::ElementwiseOp op);
@@ -66,6 +76,9 @@ private:
   graph::Evaluator &evaluator;
   llvm::DenseMap<mlir::Value, Facts> facts;
   int64_t unknownCount = 0;
+  /// The analysis behind guess(), and whether this is one.
+  std::unique_ptr<SizeAnalysis> guesser;
+  bool isGuesser = false;
 };
 
 } // namespace gcomp::onnx
