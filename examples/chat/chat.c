@@ -3,7 +3,8 @@
  *   chat [-j THREADS] [-t TEMPERATURE] [-s SEED] [-n MOST_TOKENS] [-v]
  *
  * One entry reads the prompt, up to 128 tokens a call, and then each token of
- * the reply. The cache grows in place. -v lists the tokens on standard error. */
+ * the reply. The cache grows in place. -v lists the tokens on standard error.
+ */
 
 #include "lm.h"
 #include "tokenizer.h"

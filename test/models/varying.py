@@ -88,7 +88,10 @@ def pair_detections(actual: Tensors, expected: Tensors) -> None:
     # Each rank still has to have its score.
     actual["scores"], expected["scores"] = (
         np.concatenate([outputs["scores"], outputs["scores"][order]])
-        for outputs, order in [(actual, distance.argmin(axis=1)[clear]), (expected, clear)]
+        for outputs, order in [
+            (actual, distance.argmin(axis=1)[clear]),
+            (expected, clear),
+        ]
     )
     for name in ["boxes", "labels"]:
         actual[name] = actual[name][distance.argmin(axis=1)[clear]]

@@ -52,21 +52,23 @@ void emitScan(KernelEmitter &kernel, Value source, ScalarOp combiner) {
   // the stack.
   int64_t strip = stripBytes / elementBytes(carried);
   Value sums = b.allocate(stripBytes);
-  kernel.forEachUnit({live[0], live[2].inParts(b, strip)}, [&](ArrayRef<Index>
-                                                                   at) {
-    b.withPart(
-        at[1], split.inner, strip, [&](const Index &left, int64_t width) {
-          b.forEachVector(width, lanes,
-                          [&](const Index &j) { b.storeAt(neutral, sums, j); });
-          foldRows({}, [&](const Index &i, Values none) {
-            Index first = (at[0] * split.size + i) * split.inner + left;
-            b.forEachVector(width, lanes, [&](const Index &j) {
-              b.storeAt(advance(b.loadAt(sums, type, j), first + j), sums, j);
+  kernel.forEachUnit(
+      {live[0], live[2].inParts(b, strip)}, [&](ArrayRef<Index> at) {
+        b.withPart(
+            at[1], split.inner, strip, [&](const Index &left, int64_t width) {
+              b.forEachVector(width, lanes, [&](const Index &j) {
+                b.storeAt(neutral, sums, j);
+              });
+              foldRows({}, [&](const Index &i, Values none) {
+                Index first = (at[0] * split.size + i) * split.inner + left;
+                b.forEachVector(width, lanes, [&](const Index &j) {
+                  b.storeAt(advance(b.loadAt(sums, type, j), first + j), sums,
+                            j);
+                });
+                return none;
+              });
             });
-            return none;
-          });
-        });
-  });
+      });
 }
 
 } // namespace gcomp

@@ -17,8 +17,8 @@ using Values = llvm::SmallVector<mlir::Value>;
 /// such as the sizes of a Split. It bounds what a hostile file can allocate.
 constexpr int64_t maxListSize = int64_t{1} << 22;
 
-/// Where a size varies, these would give its bound. A converter reads sizesOf(),
-/// or asks its NodeBuilder for a size that has to be fixed.
+/// Where a size varies, these would give its bound. A converter reads
+/// sizesOf(), or asks its NodeBuilder for a size that has to be fixed.
 void shapeOf(mlir::Value) = delete;
 void countOf(mlir::Value) = delete;
 

@@ -77,9 +77,9 @@ Value Blocking::getParameter(size_t i) const {
     parameter = unsqueeze(n, parameter, axis + 1);
   }
   std::optional<Sizes> both = broadcastSizes(sizesOf(x), sizesOf(parameter));
- n.expectEqual(both.value_or(Sizes()), sizesOf(x),
-           "parameters that fit " + describe(n.input(0)) + ", found " +
-               describe(n.input(i)));
+  n.expectEqual(both.value_or(Sizes()), sizesOf(x),
+                "parameters that fit " + describe(n.input(0)) + ", found " +
+                    describe(n.input(i)));
   return parameter;
 }
 
@@ -361,7 +361,7 @@ OpFamily getQuantizationOps() {
   constexpr StringLiteral window =
       "auto_pad dilations group kernel_shape pads strides";
   constexpr StringLiteral blocks = "Fixed: an axis that is in blocks.";
- constexpr StringLiteral channelsFirst = "Without `channels_last`.";
+  constexpr StringLiteral channelsFirst = "Without `channels_last`.";
   static const OpEntry ops[] = {
       {"ConvInteger", 10, 4, convertConvInteger, window},
       {"DequantizeLinear", 10, 3, convertDequantizeLinear,
