@@ -305,6 +305,50 @@ def test_edges_of_the_integer_forms(build, tmp_path):
         np.testing.assert_allclose(actual, expected, atol=2e-5)
 
 
+def test_arithmetic_that_only_looks_quantised(build, tmp_path):
+    """Exact ties, a factor that would overflow, and rows that are cut off."""
+    text = """g (uint8[256] a, float[256] large, float[3,80] x) => (ties, bytes, y) {
+        real = Cast <to = 1> (a)
+        scaled = Mul(real, seven)
+        divided = Div(scaled, twelve)
+        rounded = Round(divided)
+        ties = Cast <to = 2> (rounded)
+        product = Mul(real, large)
+        shifted = Add(product, seven)
+        bytes = QuantizeLinear(shifted, s)
+        w = DequantizeLinear <axis = 0, block_size = 32> (q, scales)
+        first = Slice(w, start, end, start)
+        y = MatMul(x, first)
+    }"""
+    random = np.random.default_rng(0)
+    q = codes(random, np.int8, 128, 64)
+    scales = np.float32([1, 2, 1, np.inf]).repeat(64).reshape(4, 64)
+    constants = {"seven": 7, "twelve": 12, "s": 0.05, "scales": scales}
+    constants = {name: np.array(value, "f4") for name, value in constants.items()}
+    constants |= {"q": q, "start": i64(0), "end": i64(80)}
+    a, x = np.arange(256, dtype="u1"), random.integers(9, size=(3, 80)).astype("f4")
+    model = build(save(bind(parse(text), constants), tmp_path))
+    ties, quantised, y = model(a, np.where(a == 0, 3e37, 0).astype("f4"), x)
+    np.testing.assert_array_equal(ties, np.round(a * 7.0 / 12))
+    np.testing.assert_array_equal(quantised, 140)
+    np.testing.assert_array_equal(y, x @ (q[:80] * scales.repeat(32, 0)[:80]))
+
+
+def test_weights_with_a_zero_point_under_a_float_input(build, tmp_path):
+    text = """g (float[1,128,3,3] x) => (y) {
+        w = DequantizeLinear(q, s, offset)
+        y = Conv(x, w)
+    }"""
+    random = np.random.default_rng(0)
+    q = codes(random, np.uint8, 256, 128, 3, 3)
+    constants = {"q": q, "s": np.array(0.5, "f4"), "offset": np.array(140, "u1")}
+    model = build(save(bind(parse(text), constants), tmp_path))
+    assert model.object.stat().st_size < 2.1 * q.size
+    x = random.integers(9, size=(1, 128, 3, 3)).astype("f4")
+    expected = ((q - 140.0) * x).sum((1, 2, 3)) / 2
+    np.testing.assert_array_equal(model(x)[0].ravel(), expected)
+
+
 def test_a_pool_past_32_bits(build, tmp_path):
     text = """g (uint8[1,1,3000,3000] x) => (y) {
         real = DequantizeLinear(x, s)

@@ -83,11 +83,23 @@ def test_a_convolution_in_bf16(target, flags, build):
 def test_a_residual_shares_the_rounding_of_a_product(build):
     g, w = Graph(), np.eye(DEPTH, dtype="f4")
     hidden = g.relu(g.input("x", f"f32[5,{DEPTH}]"))
-    g.output(g.add(g.matmul(hidden, g.constant(w)), hidden))
+    g.output(g.relu(g.add(g.matmul(hidden, g.constant(w)), hidden)))
     x = RANDOM.random((5, DEPTH), np.float32)
     flags = ["--precision=bf16", "--cpu", "neoverse-v1"]
     (y,) = build(g, *flags, target="aarch64")(x)
     np.testing.assert_array_equal(y, 2 * x.astype(ml_dtypes.bfloat16).astype("f4"))
+
+
+def test_a_state_keeps_its_small_updates(build):
+    g, w = Graph(), np.eye(DEPTH, dtype="f4") / 1024
+    state = g.input("x", f"f32[5,{DEPTH}]")
+    for _ in range(8):
+        state = g.add(state, g.matmul(state, g.constant(w)))
+    g.output(state)
+    x = RANDOM.random((5, DEPTH), np.float32)
+    flags = ["--precision=bf16", "--cpu", "neoverse-v1"]
+    (y,) = build(g, *flags, target="aarch64")(x)
+    np.testing.assert_allclose(y, x * (1 + 1 / 1024) ** 8, rtol=1e-4)
 
 
 def test_remarks_say_what_keeps_its_precision(tmp_path):

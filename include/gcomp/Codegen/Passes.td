@@ -28,8 +28,8 @@ def LowerQuantized : CodegenPass<"lower-quantized"> {
   let description = [{
     Expects `simplify` to have run, and `assign-layouts` to follow. An operand is
     quantised if it is bytes that are cast, less a zero point, times a scale. A
-    `matmul` or `conv` with such constant weights multiplies the bytes, and takes
-    care of zero points and scales afterwards. Weights of 4 bits or in blocks give
+    `matmul` of two, or a `conv` with such constant weights, multiplies the bytes,
+    and applies zero points and scales afterwards. Weights of 4 bits or in blocks give
     an `exec.matmul` with `blocks`. Pools read bytes, and a `gather` decodes only
     its rows. Before a new quantisation, scales and biases are divided in place of
     each element. A remark gives the reason for each product that stays float.
@@ -51,7 +51,7 @@ def FormAttention : CodegenPass<"form-attention"> {
   let description = [{
     The scores may be scaled, capped by a tanh, shifted for each key, and hidden
     outside a range of keys for each query. They become an `exec.attention`, which
-    never stores them. A remark gives the reason where the ops stay as they are.
+    never stores them, if some are hidden. A remark gives the reason where the ops stay as they are.
   }];
 }
 
@@ -102,7 +102,7 @@ def NarrowProducts : CodegenPass<"narrow-products"> {
     or 16-bit floats that its right operand was cast from, and in an integer
     product the bytes of both operands. The windows of a pool or of a depthwise
     convolution are taken of bytes too. Where an input is rounded to bf16, a
-    residual adds the rounded one.
+    residual from one ReLU to the next adds the rounded one.
   }];
   let options = [
     MachineOption,

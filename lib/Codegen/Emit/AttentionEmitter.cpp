@@ -27,8 +27,11 @@ struct Keys {
   Value begin, end;
 };
 
-/// The vectors of a unit, and the lanes of each query.
-using UnitShape = std::pair<int64_t, int64_t>;
+struct UnitShape {
+  int64_t vectors;
+  /// The lanes of each query.
+  int64_t spread;
+};
 
 class AttentionEmitter {
 public:
@@ -41,7 +44,7 @@ public:
 
 private:
   int64_t queriesOf(UnitShape shape) const {
-    return shape.first * nest.getLanes() / shape.second;
+    return shape.vectors * nest.getLanes() / shape.spread;
   }
   /// As the first of `shapes` that holds its `rows`.
   void emitFitting(Value firstRow, Value rows, ArrayRef<UnitShape> shapes);
@@ -216,9 +219,10 @@ void AttentionEmitter::computeScores(Keys block) {
       if (softcap != 0)
         score = b.mul(kernel.scalars.emit(ScalarOp::Tanh, b.f32(), {score}),
                       softcap);
-      if (op.getBias())
-        score =
-            b.add(score, kernel.reader.read(op.getBias(), key + i / vectors));
+      if (op.getBias()) {
+        Value bias = kernel.reader.read(op.getBias(), key + i / vectors);
+        score = b.select(b.eq(bias, -HUGE_VAL), -HUGE_VAL, b.add(score, bias));
+      }
       store(score, scratch.scores, line + i / vectors, i % vectors);
     }
   });
@@ -352,7 +356,8 @@ void AttentionEmitter::emitUnit(Value firstRow, Value rows) {
 void AttentionEmitter::emitFitting(Value firstRow, Value rows,
                                    ArrayRef<UnitShape> shapes) {
   auto emitFirst = [&] {
-    std::tie(vectors, spread) = shapes.front();
+    vectors = shapes.front().vectors;
+    spread = shapes.front().spread;
     emitUnit(firstRow, rows);
   };
   if (shapes.size() == 1)
@@ -369,8 +374,8 @@ void AttentionEmitter::emit() {
   // A last unit with few queries has code of its own.
   SmallVector<UnitShape> shapes;
   int64_t lastRows = (op.getRows() - 1) % nest.getRows() + 1;
-  for (UnitShape shape : {UnitShape(1, nest.getSpread()), UnitShape(1, 1),
-                          UnitShape(nest.getVectors(), 1)}) {
+  for (UnitShape shape :
+       {UnitShape{1, nest.getSpread()}, {1, 1}, {nest.getVectors(), 1}}) {
     int64_t fewer = shapes.empty() ? 0 : queriesOf(shapes.back());
     int64_t most = queriesOf(shape);
     bool isNeeded = liveRows || most == nest.getRows() ||

@@ -3,6 +3,7 @@
 #include "Lower/Divisors.h"
 
 #include "gcomp/Dialect/Graph/ElementwiseOps.h"
+#include "gcomp/Dialect/Graph/Evaluator.h"
 #include "gcomp/Dialect/Graph/GraphBuilder.h"
 #include "gcomp/Dialect/Graph/Quantize.h"
 #include "gcomp/Dialect/Graph/TensorOps.h"
@@ -12,13 +13,33 @@ using namespace gcomp::graph;
 
 namespace gcomp {
 
-/// Within this of 1, it makes no usual scale overflow or become subnormal.
-constexpr double maxDivisor = 0x1p40;
+/// Within this of 1, a quotient of two scales neither overflows nor vanishes.
+constexpr double maxScale = 0x1p40;
 /// Enough for a scale, a bias, a residual and two bounds.
 constexpr int maxDepth = 6;
 
-/// Whether `x` starts as integers. A depthwise layer sums its bytes as floats.
-static bool isWhole(Value x) {
+static bool isModerate(double x) {
+  return std::abs(x) > 1 / maxScale && std::abs(x) < maxScale;
+}
+
+/// A calibrated scale uses all its bits. With a short one, such as the 12 of
+/// `x * 7 / 12`, ties are common and exact, and would round the other way.
+static bool isCalibrated(double scale) {
+  constexpr int shortBits = 12;
+  int exponent = 0;
+  double digits = std::ldexp(std::frexp(scale, &exponent), shortBits);
+  return scale > 0 && isModerate(scale) && digits != std::floor(digits);
+}
+
+static bool canDivide(OpOperand *factor) {
+  std::optional<HostTensor> data = Evaluator().evaluate(factor->get());
+  return data && llvm::all_of(llvm::seq(data->size()), [&](int64_t i) {
+           return data->getFloat(i) == 0 || isModerate(data->getFloat(i));
+         });
+}
+
+/// A depthwise layer sums its bytes as floats.
+static bool startsAsIntegers(Value x) {
   while (isa_and_nonnull<ReshapeOp, SubOp, ConvOp>(x.getDefiningOp()))
     x = x.getDefiningOp()->getOperand(0);
   auto cast = x.getDefiningOp<CastOp>();
@@ -33,7 +54,7 @@ static bool findFactors(Value x, SmallVectorImpl<OpOperand *> &factors,
     return false;
   if (isa<MulOp>(op)) {
     factors.push_back(&op->getOpOperand(1));
-    return isWhole(op->getOperand(0));
+    return startsAsIntegers(op->getOperand(0));
   }
   return isa<AddOp, MaxOp, MinOp, ReluOp>(op) &&
          llvm::all_of(op->getOpOperands(), [&](OpOperand &operand) {
@@ -62,8 +83,8 @@ void absorbDivisors(ModuleOp module) {
     std::optional<HostTensor> scale = getConstant(division.getB());
     double divisor = scale && scale->size() == 1 ? scale->getFloat(0) : 0;
     SmallVector<OpOperand *> factors;
-    if (!(divisor > 1 / maxDivisor && divisor < maxDivisor) ||
-        !findFactors(division.getA(), factors))
+    if (!isCalibrated(divisor) || !findFactors(division.getA(), factors) ||
+        !llvm::all_of(factors, canDivide))
       return;
     for (OpOperand *factor : factors)
       factor->set(GraphBuilder(factor->getOwner()).div(factor->get(), divisor));

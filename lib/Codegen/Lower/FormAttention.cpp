@@ -249,19 +249,14 @@ static Value build(GraphBuilder &b, const Parts &parts, MatmulOp op) {
   int64_t rows = shapeOf(op)[batch.size()];
   int64_t keys = shapeOf(scores).back();
   Value values = matrices(stripZeros(op.getB(), parts.count, 2));
-  Value keyRows = b.transpose(matrices(scores.getB()), {0, 2, 1});
   Value bias = parts.bias ? arrange(parts.bias, {1, keys}, keys) : Value();
-  if (parts.present) {
-    // An absent key may hold a NaN, which no bias would hide.
-    keyRows =
-        b.select(arrange(parts.present, {1, keys}, {keys, 1}), keyRows, 0);
+  if (parts.present)
     bias = b.select(arrange(parts.present, {1, keys}, keys),
                     bias ? bias : b.scalar(b.getF32Type(), 0), -HUGE_VAL);
-  }
   Value result = exec::AttentionOp::create(
       b, typeOf(op).clone({product(batch), rows, shapeOf(op).back()}),
-      matrices(scores.getA()), keyRows, values,
-      parts.count ? parts.count : b.index(keys),
+      matrices(scores.getA()), b.transpose(matrices(scores.getB()), {0, 2, 1}),
+      values, parts.count ? parts.count : b.index(keys),
       arrange(parts.first ? parts.first : b.index(0), {rows, 1}, rows),
       arrange(parts.last ? parts.last : b.index(keys), {rows, 1}, rows), bias,
       b.getF32FloatAttr(static_cast<float>(parts.scale)),

@@ -322,6 +322,9 @@ Value Lowering::multiply(GraphBuilder &b, Operation *op, QuantizedMatrix &w,
     rows = b.cast(rows, type);
   if (isCentred && stored.zeros)
     rows = b.sub(rows, b.cast(spread(*stored.zeros, window.rank() + 1), type));
+  // Differences of bytes are exact in f16, which tiles read as it is.
+  if (!x && stored.zeros && channels > 1)
+    rows = b.cast(rows, b.getF16Type());
   Value sums = multiplyBy(rows);
   if (!isCentred && stored.zeros) {
     Shape one = shape;
@@ -416,9 +419,13 @@ static void restoreLastBlock(MatmulOp op) {
       whole[1 - axis] != shapeOf(slice)[1 - axis] ||
       (transpose && transpose.getPermutation().front() == 0))
     return;
-  GraphBuilder b(op);
   Shape high(rankOf(op.getA()), 0);
   high.back() = whole[axis] - shapeOf(slice)[axis];
+  std::optional<QuantizedMatrix> w =
+      QuantizedMatrix::match(slice.getX(), whole[1 - axis], !transpose);
+  if (!w || high.back() >= w->getBlockSize())
+    return;
+  GraphBuilder b(op);
   op->setOperands(
       {b.pad(op.getA(), 0, Shape(high.size(), 0), high),
        transpose ? b.transpose(slice.getX(), {1, 0}) : slice.getX()});
@@ -455,8 +462,8 @@ Value Lowering::lower(GraphBuilder &b, Operation *op,
     if (isa<ConvTransposeOp>(op) && Quantized::match(input))
       remarkFloat(op, "it has no integer form");
     else if (Quantized::match(op->getOperand(1)))
-      remarkFloat(op, "its second operand is not one constant matrix with a "
-                      "scale for each output, or for each block along k");
+      remarkFloat(op, "its second operand has several scales, and is not one "
+                      "constant matrix with one for each output or block");
     else if (Quantized::match(input))
       remarkFloat(op, "its second operand is not quantised");
     return {};

@@ -85,18 +85,23 @@ static Value roundToBf16(GraphBuilder &b, Value value, Roundings &roundings) {
   return copy->getResult(0);
 }
 
-static bool isOnlyAdded(Operation *user) {
-  return isa<AddOp>(user) ||
-         (isa<ViewOp>(user) && llvm::all_of(user->getUsers(), isOnlyAdded));
+/// Whether `user` adds its operand, and only ReLUs take the sum.
+static bool isResidual(Operation *user) {
+  if (isa<ViewOp>(user))
+    return llvm::all_of(user->getUsers(), isResidual);
+  return isa<AddOp>(user) &&
+         llvm::all_of(user->getUsers(), llvm::IsaPred<ReluOp>);
 }
 
-/// A residual adds the `rounded` tensor too, so that `wide` is never stored.
+/// A residual from one ReLU to the next adds the `rounded` tensor too, so that
+/// `wide` is never stored. Other sums may be states, which would lose their
+/// small updates.
 static void shareRounding(Value wide, Value rounded) {
   Operation *cast = rounded.getDefiningOp();
   auto isOther = [&](Operation *user) { return user != cast; };
   auto others = llvm::filter_to_vector(wide.getUsers(), isOther);
-  if (wide == rounded || !wide.getDefiningOp<TensorOp>() ||
-      !llvm::all_of(others, isOnlyAdded))
+  if (wide == rounded || !wide.getDefiningOp<ReluOp>() ||
+      !llvm::all_of(others, isResidual))
     return;
   for (Operation *user : others)
     user->replaceUsesOfWith(wide,

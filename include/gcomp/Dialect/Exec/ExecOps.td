@@ -112,7 +112,7 @@ def Exec_AttentionOp : Exec_Op<"attention", [Graph_FusesAs<"Anchor">]> {
     `values` is `[batch, keys, width]`. Only the first `count` keys exist, and a
     row sees those from its `first` to its `last`. A score is the product times
     `scale`; unless `softcap` is 0, its tanh times that; and then plus the `bias`
-    of its key.
+    of its key. A bias of -inf hides even a NaN.
   }];
   let arguments = (ins 3DTensorOf<[F32]>:$queries, 3DTensorOf<[F32]>:$keys,
                        3DTensorOf<[F32]>:$values, 0DTensorOf<[I64]>:$count,
