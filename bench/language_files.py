@@ -18,25 +18,17 @@ TOOLS, ONNX, GGUF = FOLDER / "tools", FOLDER / "onnx/model.onnx", FOLDER / "q4_0
 def install_tools() -> None:
     pins, installed = ROOT / "requirements/language.txt", TOOLS / "pins.txt"
     if not installed.exists() or installed.read_text() != pins.read_text():
-        install = ["pip", "install", "-q", "--no-deps", "--upgrade", "--target", TOOLS]
-        subprocess.run([sys.executable, "-m", *install, "-r", pins], check=True)
+        pip = [sys.executable, "-m", "pip", "install", "-q", "--no-deps", "--upgrade"]
+        subprocess.run([*pip, "--target", TOOLS, "-r", pins], check=True)
         installed.write_text(pins.read_text())
     sys.path.append(str(TOOLS))
 
 
 def build_onnx() -> None:
-    builder = [
-        "onnxruntime_genai.models.builder",
-        "-m",
-        MODEL,
-        "-p",
-        "int4",
-        "-e",
-        "cpu",
-    ]
-    folders = ["-o", ONNX.parent, "-c", FOLDER / "downloads"]
+    builder = [sys.executable, "-m", "onnxruntime_genai.models.builder", "-m", MODEL]
+    options = ["-p", "int4", "-e", "cpu", "--extra_options", "hf_token=false"]
     subprocess.run(
-        [sys.executable, "-m", *builder, *folders, "--extra_options", "hf_token=false"],
+        [*builder, "-o", ONNX.parent, "-c", FOLDER / "downloads", *options],
         env=os.environ | {"PYTHONPATH": str(TOOLS)},
         check=True,
         capture_output=True,

@@ -126,6 +126,7 @@ def test_against_onnx_runtime(build, tmp_path, fill, flags):
 def test_a_gaussian_kernel_on_unscaled_features(run, centre, spread):
     vectors = normal(20, 3) * spread + centre
     x = vectors[:7] + normal(7, 3) / 2
+    x[4:, 0] = [np.inf, -np.inf, 3e38]
     gaps = np.float64(x)[:, None] - vectors
     cases = ClassicalCases()
     cases.add(
@@ -194,6 +195,23 @@ def test_the_interface_lists_the_labels(build, tmp_path, stored, flags):
         gcomp(path, "-o", path := tmp_path / f"model.{stored}")
     listed = {b["name"]: b.get("labels") for b in build(path, *flags).buffers()}
     assert listed == {"x": None, "label": ["no", "yes"], "chances": ["no", "yes"]}
+
+
+def test_labels_stay_with_their_output(build, tmp_path):
+    text = """g (float[1, 2] x) => (a, b, plain) {
+        a = ai.onnx.ml.ZipMap<classlabels_int64s=[1, 2]>(x)
+        b = ai.onnx.ml.ZipMap<classlabels_strings=["p", "q"]>(x)
+        plain = Identity(x)
+    }"""
+    buffers = build(save(parse_classical(text), tmp_path)).buffers()
+    assert [b.get("labels") for b in buffers] == [None, [1, 2], ["p", "q"], None]
+
+
+def test_a_newer_opset_is_refused(tmp_path):
+    model = parse_classical(PIPELINE)
+    model.opset_import[-1].version = 6
+    result = gcomp(save(model, tmp_path), "-o", tmp_path / "model.o", status=1)
+    assert "ai.onnx.ml up to opset 5" in result.stderr
 
 
 def test_any_label_is_a_c_literal(tmp_path):

@@ -198,19 +198,20 @@ void AttentionEmitter::computeScores(Keys block) {
     if (!prefetches())
       sums = b.fold(op.getDepth() / spread, sums, step);
     else
-      sums = b.fold(
-          op.getDepth() / cacheLine, sums, [&](const Index &part, Values own) {
-            // A line of these keys' values, which seldom lie in a cache.
-            for (int64_t i = 0; i < tile; ++i) {
-              Index at = (key + i) * op.getDepth() + part * cacheLine;
-              b.prefetch(kernel.reader.addressOf(op.getValues(), at));
-            }
-            return b.fold(cacheLine / spread, own,
-                          [&](const Index &at, Values inner) {
-                            return step(part * (cacheLine / spread) + at,
-                                        std::move(inner));
-                          });
-          });
+      sums =
+          b.fold(op.getDepth() / cacheLine, sums,
+                 [&](const Index &part, const Values &own) {
+                   // A line of these keys' values, which seldom lie in a cache.
+                   for (int64_t i = 0; i < tile; ++i) {
+                     Index at = (key + i) * op.getDepth() + part * cacheLine;
+                     b.prefetch(kernel.reader.addressOf(op.getValues(), at));
+                   }
+                   return b.fold(cacheLine / spread, own,
+                                 [&](const Index &at, Values inner) {
+                                   return step(part * (cacheLine / spread) + at,
+                                               std::move(inner));
+                                 });
+                 });
     Index line = b.variable(b.add(b.sub(start, block.begin), nest.getTile()),
                             nest.getTile() + nest.getBlock());
     double softcap = op.getSoftcap().convertToDouble();
@@ -322,19 +323,20 @@ void AttentionEmitter::emitUnit(Value firstRow, Value rows) {
   running.append(filled(vectors, 0));
   Value blocks =
       b.divideUp(greater(b.sub(seen.end, seen.begin), 0), nest.getBlock());
-  running = b.loop(b.i64(0), blocks, running, [&](Value number, Values state) {
-    Value begin = b.add(seen.begin, b.mul(number, nest.getBlock()));
-    Keys block = {begin, lesser(b.add(begin, nest.getBlock()), seen.end)};
-    computeScores(block);
-    b.when(
-        b.bitOr(b.lt(block.begin, common.begin), b.gt(block.end, common.end)),
-        [&] { maskScores(block); });
-    Values maxima(ArrayRef(state).take_front(vectors));
-    Values totals(ArrayRef(state).take_back(vectors));
-    addValues(block, weigh(block, maxima, totals));
-    maxima.append(totals);
-    return maxima;
-  });
+  running =
+      b.loop(b.i64(0), blocks, running, [&](Value number, const Values &state) {
+        Value begin = b.add(seen.begin, b.mul(number, nest.getBlock()));
+        Keys block = {begin, lesser(b.add(begin, nest.getBlock()), seen.end)};
+        computeScores(block);
+        b.when(b.bitOr(b.lt(block.begin, common.begin),
+                       b.gt(block.end, common.end)),
+               [&] { maskScores(block); });
+        Values maxima(ArrayRef(state).take_front(vectors));
+        Values totals(ArrayRef(state).take_back(vectors));
+        addValues(block, weigh(block, maxima, totals));
+        maxima.append(totals);
+        return maxima;
+      });
 
   // A sum over no keys is 0, but a query that sees none of some gives NaN.
   Values inverses;

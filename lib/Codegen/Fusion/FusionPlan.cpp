@@ -444,16 +444,16 @@ void Planner::visitKernelOp(Operation *op) {
           return frame->viewDepth >= maxViewDepth;
         }))
       reason = "it lies beneath too many other views";
-  } else if (isa<MaskOp>(op) &&
-             llvm::all_of(readers, std::mem_fn(&Frame::takesMasks))) {
+  } else if ((isa<MaskOp>(op) &&
+              llvm::all_of(readers, std::mem_fn(&Frame::takesMasks))) ||
+             (!viewsOnly && isExpansion(op) &&
+              llvm::none_of(readers, [](Frame *frame) {
+                return frame->kind == Frame::Memory ||
+                       frame->kind == Frame::PerRow;
+              }))) {
     // And of these.
   } else if (viewsOnly) {
     reason = "fusion is off";
-  } else if (isExpansion(op) && llvm::none_of(readers, [](Frame *frame) {
-               return frame->kind == Frame::Memory ||
-                      frame->kind == Frame::PerRow;
-             })) {
-    // So does each get its own copy of this.
   } else if (readers.size() > 1) {
     reason = "it is read by several kernels, or in several orders";
   } else {

@@ -37,7 +37,7 @@ static const std::map<StringRef, const OpEntry *> &getOps() {
   return ops;
 }
 
-/// Ops outside the default domain have had one version each.
+/// Outside the default domain, attributes tell the versions of an op apart.
 static bool hasDomain(StringRef op) { return op.contains('.'); }
 
 const OpEntry *findOp(StringRef op, int64_t opset) {

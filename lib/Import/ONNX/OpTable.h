@@ -10,6 +10,8 @@ namespace gcomp::onnx {
 /// The newest opset whose changes the converters know. An op that a new opset
 /// leaves alone needs nothing but this number.
 constexpr int64_t newestOpset = 29;
+/// The same for `ai.onnx.ml`.
+constexpr int64_t newestClassicalOpset = 5;
 /// As an op's largest number of inputs.
 constexpr size_t variadic = std::numeric_limits<size_t>::max();
 

@@ -4,6 +4,7 @@
 
 #include "Messages.pb.h"
 #include "NodeOrder.h"
+#include "OpTable.h"
 
 #include <google/protobuf/io/coded_stream.h>
 #include <google/protobuf/wire_format_lite.h>
@@ -285,6 +286,14 @@ std::optional<Model> readMessage(proto::Model &message, mlir::Location file) {
                              "export, copy or download it again";
     return std::nullopt;
   }
+  for (const proto::OperatorSet &entry : message.opset_import())
+    if (entry.domain() == "ai.onnx.ml" &&
+        entry.version() > newestClassicalOpset) {
+      mlir::emitError(file)
+          << "gcomp reads ai.onnx.ml up to opset " << newestClassicalOpset
+          << ", and the model has " << entry.version();
+      return std::nullopt;
+    }
   Model model;
   model.opset = readOpset(message.opset_import(), listsOpsets ? 0 : 1);
   model.graph = readGraph(*message.mutable_graph());

@@ -110,7 +110,9 @@ Value nameScores(NodeBuilder &n, ArrayAttr labels, Value scores) {
                 "a score for each of " + Twine(labels.size()) +
                     " labels, found " + describe(scores)))
     return scores;
-  scores = n.cast(scores, n.getF32Type());
+  // A cast that changes nothing still gives the labels a value of their own.
+  scores = n.apply("cast", scores,
+                   n.getNamedAttr("to", TypeAttr::get(n.getF32Type())));
   n.getImporter().getLabels().nameColumns(scores, labels);
   return scores;
 }

@@ -68,7 +68,9 @@ static Value getGaussianExponents(NodeBuilder &n, Value x, Value vectors,
   if (largest && largest->getFloat(0) <= maxTerm) {
     x = n.sub(x, centre);
     Value cross = n.matmul(x, n.transpose(n.mul(centred, 2 * gamma), {1, 0}));
-    return n.sub(n.sub(cross, terms), squares(x, true));
+    Value own = squares(x, true);
+    return n.select(n.eq(n.abs(own), HUGE_VAL), n.neg(own),
+                    n.sub(n.sub(cross, terms), own));
   }
   Value gaps = n.sub(unsqueeze(n, x, 2), n.transpose(vectors, {1, 0}));
   return n.neg(squares(gaps, false));
