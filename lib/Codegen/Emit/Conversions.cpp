@@ -140,10 +140,20 @@ Value emitRoundToByte(CodeBuilder &b, Value x, Value whole, Type to) {
   constexpr float rounder = 0x1.8p23;
   constexpr int belowAnyByte = -1024;
   Type i32 = b.intType(32);
-  Value sum = b.add(b.select(b.gt(x, belowAnyByte), x, belowAnyByte), rounder);
+  // AVX-512 clamps only from above as it narrows to unsigned bytes.
+  constexpr int64_t avx512Bytes = 64;
+  bool clampsFloat =
+      isUnsigned(to) && b.getMachine().vectorBytes == avx512Bytes;
+  Value least = clampsFloat && whole
+                    ? b.neg(whole)
+                    : b.number(b.f32(), clampsFloat ? 0 : belowAnyByte);
+  Value sum = b.add(b.select(b.gt(x, least), x, least), rounder);
   Value offset = b.number(i32, -std::bit_cast<int32_t>(rounder));
   Value result = b.add(b.bitcast(sum, i32),
                        whole ? b.add(offset, b.convert(whole, i32)) : offset);
+  if (clampsFloat)
+    return b.convert(b.select(b.below(result, UINT8_MAX), result, UINT8_MAX),
+                     b.registerType(to));
   int lowest = isUnsigned(to) ? 0 : INT8_MIN;
   if (lowest < 0)
     result = b.select(b.eq(x, x), result, 0);
