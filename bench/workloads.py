@@ -128,6 +128,14 @@ def distilgpt2(torch: Any) -> Any:
     return with_forward(torch, forward, model)
 
 
+@seeded
+def whisper_encoder(torch: Any) -> Any:
+    from transformers import WhisperModel
+
+    encoder = WhisperModel.from_pretrained("openai/whisper-tiny").encoder
+    return with_forward(torch, lambda model, x: model(x).last_hidden_state, encoder)
+
+
 def tokens(count: int) -> NDArray[np.int64]:
     return np.random.default_rng(0).integers(1000, 20000, (1, count))
 
@@ -157,6 +165,16 @@ def export_minilm(path: Path) -> Tensors:
     ids = tokens(128)
     ones, zeros = np.ones_like(ids), np.zeros_like(ids)
     return {"input_ids": ids, "attention_mask": ones, "token_type_ids": zeros}
+
+
+def export_fused_minilm(path: Path) -> Tensors:
+    """After ONNX Runtime's transformer optimiser."""
+    from onnxruntime.transformers.optimizer import optimize_model
+
+    inputs = export_minilm(path)
+    fused = optimize_model(str(path), num_heads=12, hidden_size=384, opt_level=0)
+    fused.save_model_to_file(str(path))
+    return inputs
 
 
 def export_midpoint_loop(path: Path) -> Tensors:
@@ -301,6 +319,12 @@ WORKLOADS = {
         "ShuffleNetV2", from_torch(vision("shufflenet_v2_x1_0"), x=normal(*IMAGE)), 1.25
     ),
     "minilm": Workload("MiniLM-L6, 128 tokens", export_minilm, 1.25),
+    "minilm-fused": Workload("MiniLM-L6 with fused ops", export_fused_minilm, 1.25),
+    "whisper": Workload(
+        "Whisper tiny's encoder",
+        from_torch(whisper_encoder, x=normal(1, 80, 3000) / 2),
+        1.25,
+    ),
     "prefill": Workload(
         "distilgpt2, 32 tokens", from_torch(distilgpt2, tokens=tokens(32)), 1.25
     ),
