@@ -170,7 +170,7 @@ static void convertAffineGrid(NodeBuilder &n) {
   };
   Value grid = column(rank);
   for (int64_t axis = 0; axis < rank; ++axis) {
-    Size count = size[axis + 2];
+    const Size &count = size[axis + 2];
     Value twice = n.mul(ramp(n, count, elementOf(theta)), 2);
     Value coordinates =
         n.boolAttr("align_corners")
