@@ -249,7 +249,9 @@ def test_completion(prefix):
     assert complete(prefix, "bench", "--pro") == ["--profile"]
 
 
-@pytest.mark.parametrize("command", [[], ["run"], ["check"], ["bench"], ["inspect"]], ids=str)
+@pytest.mark.parametrize(
+    "command", [[], ["run"], ["check"], ["bench"], ["inspect"]], ids=str
+)
 def test_every_option_is_documented(prefix, command):
     options = complete(prefix, *command, "-")
     assert "--dim" in options and "--dim" in gcomp(*command, "--help").stdout
