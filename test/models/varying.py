@@ -17,6 +17,13 @@ from numpy.typing import NDArray
 Tensors = dict[str, NDArray[Any]]
 ROOT = Path(__file__).resolve().parents[2]
 CACHE = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache")) / "gcomp/exports"
+# "The model runs inside the program and needs nothing else.", in Piper's phonemes.
+SENTENCE = [
+    *[41, 59, 3, 25, 120, 51, 122, 17, 59, 24, 3, 88, 120, 102, 26, 38, 3, 74, 26, 31],
+    *[120, 14, 74, 17, 3, 41, 59, 3, 28, 88, 120, 27, 100, 66, 88, 39, 25, 3, 39, 26],
+    *[17, 3, 26, 120, 21, 122, 17, 38, 3, 26, 120, 102, 126, 74, 44, 3, 120, 61, 24],
+    *[31, 10, 3],
+]
 
 
 @dataclass(frozen=True)
@@ -59,9 +66,14 @@ def sentences(batch: int, length: int) -> Tensors:
 
 
 def phonemes(count: int) -> Tensors:
-    """Both noise scales are 0, so that the draws have no effect."""
+    """Speech as Piper frames it: a start, a pad after each phoneme, and an end. On
+    random numbers the model magnifies rounding several times as much. Both noise
+    scales are 0, so that the draws have no effect."""
+    ids = np.zeros(count, np.int64)
+    ids[::2] = np.resize([1, *SENTENCE], len(ids[::2]))
+    ids[-1] = 2
     return {
-        "input": np.random.default_rng(0).integers(14, 60, (1, count)),
+        "input": ids[None],
         "input_lengths": np.array([count]),
         "scales": np.array([0, 1, 0], np.float32),
     }
@@ -210,8 +222,8 @@ RECIPES = {
         [*dims(batch_size=1, phonemes="1..256"), "--bound", "1024"],
         phonemes,
         [(150,), (1,), (4,), (23,), (60,)],
-        # In f32, ONNX Runtime is itself up to 3.2e-4 from this model run in f64.
-        tolerance=1e-3,
+        # In f32, ONNX Runtime is itself up to 2.1e-4 from this model run in f64.
+        tolerance=5e-4,
     ),
 }
 
