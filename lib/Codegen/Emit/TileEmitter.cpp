@@ -103,9 +103,11 @@ void TileEmitter::prefetchNextPanel(const Tile &tile, int64_t turns,
     Value part =
         b.select(b.gt(liveBlock, 1), b.divideUp(b.i64(rowBytes), liveBlock), 0);
     Value first = b.add(b.mul(b.valueOf(turn * k + depth), part), k * rowBytes);
-    Value apart = b.div(b.mul(part, steps), fetches, true);
+    // With a pointer for each, LLVM would spill the tile's vectors to make
+    // room.
+    Value start = b.advance(panel, b.intType(8), first);
     for (int64_t i = 0; i < fetches; ++i)
-      b.prefetch(b.advance(panel, b.intType(8), b.add(first, b.mul(apart, i))));
+      b.prefetch(b.address(start, b.intType(8), i * bufferAlignment));
     return;
   }
   for (int64_t line = 0; line < share * turns * nest.getDepth();

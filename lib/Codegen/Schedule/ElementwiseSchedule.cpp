@@ -1,7 +1,10 @@
 //===- ElementwiseSchedule.cpp - Vectors along runs, or squares -----------===//
 
 #include "KernelOps.h"
+#include "Lower/Rewriting.h"
 #include "Schedule/Nests.h"
+
+#include "gcomp/Dialect/Graph/ElementwiseOps.h"
 
 using namespace mlir;
 using namespace gcomp::exec;
@@ -26,7 +29,15 @@ static int64_t windowsPerLine(Block &body, int64_t runs) {
   return 1;
 }
 
-/// Turns the views of inputs in which a run is a column of a matrix in memory,
+/// An input, or one op on inputs, such as a bias. Each lane repeats that op.
+static bool isWorthTurning(Value source) {
+  auto isInput = [](Value x) { return isa<BlockArgument>(stripViews(x)); };
+  Operation *op = source.getDefiningOp();
+  return !op ||
+         (isa<AddOp, MulOp>(op) && llvm::all_of(op->getOperands(), isInput));
+}
+
+/// Turns the views in which a run is a column of a matrix in memory,
 /// with at least `lanes` rows and columns. Null if there are none.
 static SquaresAttr scheduleSquares(NestRequest request, int64_t run,
                                    int64_t lanes) {
@@ -36,7 +47,7 @@ static SquaresAttr scheduleSquares(NestRequest request, int64_t run,
   int64_t height = 0;
   for (auto view : request.kernel.getBody().getOps<ViewOp>()) {
     ArrayRef<int64_t> sizes = view.getSizes().take_back(2);
-    if (isa<BlockArgument>(view.getSource()) &&
+    if (isWorthTurning(view.getSource()) &&
         countOf(view) == countOf(request.piece.source) && sizes.size() == 2 &&
         sizes[0] >= lanes && sizes[1] == run &&
         view.getStrides().take_back(2)[0] == 1 &&
