@@ -35,6 +35,14 @@ func.func @a_transpose_turns_squares(%x: !m) -> !m {
   return %y : !m
 }
 
+// CHECK-LABEL: @so_does_that_of_a_sum
+// CHECK: #exec.squares<lanes = 8, height = 64, run = 64,
+func.func @so_does_that_of_a_sum(%x: !m, %bias: tensor<64xf32>) -> !m {
+  %sum = graph.add %x, %bias : (!m, tensor<64xf32>) -> !m
+  %y = graph.transpose %sum : (!m) -> !m
+  return %y : !m
+}
+
 // The powers are computed once, and kept for the last pass.
 // CHECK-LABEL: @softmax_takes_three_passes
 // CHECK: #exec.rows<count = 64, passes = [#exec.pass<reduction = {{[0-9]+}}, lanes = 8, terms = <run = 64, chains = 4>>,
