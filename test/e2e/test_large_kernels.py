@@ -3,6 +3,7 @@ registers, panels packed at run time, and tiles whose lanes share steps of k.
 """
 
 import numpy as np
+import pytest
 from graphs import Graph
 from test_winograd import convolve
 
@@ -87,6 +88,17 @@ def test_transposed_inputs_with_ragged_edges(build, target):
     outputs = build(g, target=target)(*inputs)
     for output, wanted in zip(outputs, expected, strict=True):
         np.testing.assert_array_equal(output, wanted)
+
+
+@pytest.mark.parametrize("rows", ["37", "1..40"])
+def test_a_transposed_sum_with_ragged_edges(build, target, rows):
+    g = Graph()
+    x, row, column = normal(37, 41), normal(41, seed=1), normal(37, 1, seed=2)
+    for bias in ("f32[41]", "f32[n,1]"):
+        g.output(g.transpose(g.add(g.input(None, "f32[n,41]"), g.input(None, bias))))
+    by_row, by_column = build(g, "--dim", f"n={rows}", target=target)(x, row, x, column)
+    np.testing.assert_array_equal(by_row, (x + row).T)
+    np.testing.assert_array_equal(by_column, (x + column).T)
 
 
 def test_right_operands_packed_at_run_time(build, target):

@@ -249,6 +249,13 @@ def test_a_newer_opset_is_refused(tmp_path):
     assert "the model has opset 30" in refusal(save(model, tmp_path))
 
 
+def test_the_opset_of_an_unused_domain_does_not_matter(tmp_path):
+    model = parse("g (float x) => (y) { y = Relu(x) }")
+    model.opset_import.add(domain="ai.onnx.ml", version=6)
+    gcomp(save(model, tmp_path), "-o", tmp_path / "model.o")
+    assert (tmp_path / "model.o").exists()
+
+
 def test_functions_that_cannot_be_expanded(tmp_path):
     main = "g (float x) => (y) { y = local.F0(x) }"
     cycle = """function F0 (x) => (y) { y = local.F1(x) }

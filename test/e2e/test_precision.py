@@ -90,11 +90,13 @@ def test_a_residual_shares_the_rounding_of_a_product(build):
     np.testing.assert_array_equal(y, 2 * x.astype(ml_dtypes.bfloat16).astype("f4"))
 
 
-def test_a_state_keeps_its_small_updates(build):
+@pytest.mark.parametrize("rectified", [False, True])
+def test_a_state_keeps_its_small_updates(build, rectified):
     g, w = Graph(), np.eye(DEPTH, dtype="f4") / 1024
     state = g.input("x", f"f32[5,{DEPTH}]")
     for _ in range(8):
         state = g.add(state, g.matmul(state, g.constant(w)))
+        state = g.relu(state) if rectified else state
     g.output(state)
     x = RANDOM.random((5, DEPTH), np.float32)
     flags = ["--precision=bf16", "--cpu", "neoverse-v1"]

@@ -50,8 +50,9 @@ def FormAttention : CodegenPass<"form-attention"> {
   let summary = "Joins two products and the softmax between them";
   let description = [{
     The scores may be scaled, capped by a tanh, shifted for each key, and hidden
-    outside a range of keys for each query. They become an `exec.attention`, which
-    never stores them, if some are hidden. A remark gives the reason where the ops stay as they are.
+    outside a range of keys for each query. If a range hides some, the ops become
+    an `exec.attention`, which never stores them. A remark gives the reason where
+    the ops stay as they are.
   }];
 }
 
@@ -102,7 +103,7 @@ def NarrowProducts : CodegenPass<"narrow-products"> {
     or 16-bit floats that its right operand was cast from, and in an integer
     product the bytes of both operands. The windows of a pool or of a depthwise
     convolution are taken of bytes too. Where an input is rounded to bf16, a
-    residual from one ReLU to the next adds the rounded one.
+    residual from one ReLU to the next adds the rounded one, unless weights recur.
   }];
   let options = [
     MachineOption,

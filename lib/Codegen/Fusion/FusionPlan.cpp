@@ -412,6 +412,17 @@ static bool hasDenseRows(ContractionOp matmul) {
   });
 }
 
+/// Whether each of `readers` had better compute `op` than load it.
+static bool isCheaperToRepeat(Operation *op, ArrayRef<Frame *> readers,
+                              bool viewsOnly) {
+  if (isa<MaskOp>(op) && llvm::all_of(readers, std::mem_fn(&Frame::takesMasks)))
+    return true;
+  return !viewsOnly && isExpansion(op) &&
+         llvm::none_of(readers, [](Frame *frame) {
+           return frame->kind == Frame::Memory || frame->kind == Frame::PerRow;
+         });
+}
+
 void Planner::visitKernelOp(Operation *op) {
   Value result = op->getResult(0);
   llvm::SmallSetVector<Frame *, 2> readers = std::move(reads[result]);
@@ -444,13 +455,7 @@ void Planner::visitKernelOp(Operation *op) {
           return frame->viewDepth >= maxViewDepth;
         }))
       reason = "it lies beneath too many other views";
-  } else if ((isa<MaskOp>(op) &&
-              llvm::all_of(readers, std::mem_fn(&Frame::takesMasks))) ||
-             (!viewsOnly && isExpansion(op) &&
-              llvm::none_of(readers, [](Frame *frame) {
-                return frame->kind == Frame::Memory ||
-                       frame->kind == Frame::PerRow;
-              }))) {
+  } else if (isCheaperToRepeat(op, readers.getArrayRef(), viewsOnly)) {
     // And of these.
   } else if (viewsOnly) {
     reason = "fusion is off";

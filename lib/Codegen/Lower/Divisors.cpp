@@ -13,14 +13,10 @@ using namespace gcomp::graph;
 
 namespace gcomp {
 
-/// Within this of 1, a quotient of two scales neither overflows nor vanishes.
+/// Within this of 1, a quotient of two scales does not overflow.
 constexpr double maxScale = 0x1p40;
 /// Enough for a scale, a bias, a residual and two bounds.
 constexpr int maxDepth = 6;
-
-static bool isModerate(double x) {
-  return std::abs(x) > 1 / maxScale && std::abs(x) < maxScale;
-}
 
 /// A calibrated scale uses all its bits. With a short one, such as the 12 of
 /// `x * 7 / 12`, ties are common and exact, and would round the other way.
@@ -28,13 +24,18 @@ static bool isCalibrated(double scale) {
   constexpr int shortBits = 12;
   int exponent = 0;
   double digits = std::ldexp(std::frexp(scale, &exponent), shortBits);
-  return scale > 0 && isModerate(scale) && digits != std::floor(digits);
+  return scale > 1 / maxScale && scale < maxScale &&
+         digits != std::floor(digits);
 }
 
+/// A term that vanishes would have rounded away, and a bound that overflows is
+/// far outside a byte's range either way.
 static bool canDivide(OpOperand *factor) {
+  if (isa<MaxOp, MinOp>(factor->getOwner()))
+    return true;
   std::optional<HostTensor> data = Evaluator().evaluate(factor->get());
   return data && llvm::all_of(llvm::seq(data->size()), [&](int64_t i) {
-           return data->getFloat(i) == 0 || isModerate(data->getFloat(i));
+           return std::abs(data->getFloat(i)) < maxScale;
          });
 }
 

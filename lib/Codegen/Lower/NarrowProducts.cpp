@@ -108,6 +108,18 @@ static void shareRounding(Value wide, Value rounded) {
                             GraphBuilder(user).cast(rounded, elementOf(wide)));
 }
 
+/// In an unrolled recurrence, what looks like a residual is a state.
+static bool weightsRecur(Operation *root) {
+  DenseSet<Value> seen;
+  auto visit = [&](ContractionOp product) {
+    Value weights = stripViews(product.getRight());
+    return getConstant(weights) && !seen.insert(weights).second
+               ? WalkResult::interrupt()
+               : WalkResult::advance();
+  };
+  return root->walk(visit).wasInterrupted();
+}
+
 static void narrowOperands(ContractionOp product, Roundings *roundings) {
   GraphBuilder b(product);
   Value weights = narrowSourceOf(product.getRight());
@@ -150,6 +162,8 @@ struct NarrowProducts : gcomp::impl::NarrowProductsBase<NarrowProducts> {
     });
     getOperation().walk(narrowWindows);
     HeldWeights(getOperation()).eraseDeadOps(getOperation());
+    if (weightsRecur(getOperation()))
+      return;
     for (auto [wide, rounded] : roundings)
       shareRounding(wide, rounded);
   }

@@ -275,6 +275,24 @@ static Function readFunction(proto::Function &message, int64_t modelOpset) {
   return function;
 }
 
+static bool usesDomain(const protobuf::RepeatedPtrField<proto::Node> &nodes,
+                       StringRef domain) {
+  return llvm::any_of(nodes, [&](const proto::Node &node) {
+    return node.domain() == domain ||
+           llvm::any_of(node.attribute(), [&](const proto::Attribute &entry) {
+             return usesDomain(entry.g().node(), domain);
+           });
+  });
+}
+
+/// Exporters list domains of which the model has no op.
+static bool usesDomain(const proto::Model &model, StringRef domain) {
+  return usesDomain(model.graph().node(), domain) ||
+         llvm::any_of(model.functions(), [&](const proto::Function &function) {
+           return usesDomain(function.node(), domain);
+         });
+}
+
 std::optional<Model> readMessage(proto::Model &message, mlir::Location file) {
   // Before this version of the format there was one opset, and no list.
   constexpr int64_t firstVersionWithOpsets = 3;
@@ -288,7 +306,8 @@ std::optional<Model> readMessage(proto::Model &message, mlir::Location file) {
   }
   for (const proto::OperatorSet &entry : message.opset_import())
     if (entry.domain() == "ai.onnx.ml" &&
-        entry.version() > newestClassicalOpset) {
+        entry.version() > newestClassicalOpset &&
+        usesDomain(message, entry.domain())) {
       mlir::emitError(file)
           << "gcomp reads ai.onnx.ml up to opset " << newestClassicalOpset
           << ", and the model has " << entry.version();
