@@ -47,3 +47,21 @@ func.func @a_scale_along_k_is_folded(%x: tensor<5x2xf32>) -> tensor<5x2xf32> {
   %y = graph.matmul %x, %w : (tensor<5x2xf32>, tensor<2x2xf32>) -> tensor<5x2xf32>
   return %y : tensor<5x2xf32>
 }
+
+// CHECK-LABEL: @a_tiny_bias_and_a_huge_bound_take_the_divisor
+// CHECK-NOT: graph.div
+// CHECK: graph.round
+func.func @a_tiny_bias_and_a_huge_bound_take_the_divisor(%sums: tensor<2xi32>) -> tensor<2xi8> {
+  %scale = graph.constant dense<0.3> : tensor<f32>
+  %bias = graph.constant dense<[1.0e-20, 2.0]> : tensor<2xf32>
+  %bound = graph.constant dense<3.0e38> : tensor<f32>
+  %divisor = graph.constant dense<0.7> : tensor<f32>
+  %0 = graph.cast %sums {to = f32} : (tensor<2xi32>) -> tensor<2xf32>
+  %1 = graph.mul %0, %scale : (tensor<2xf32>, tensor<f32>) -> tensor<2xf32>
+  %2 = graph.add %1, %bias : (tensor<2xf32>, tensor<2xf32>) -> tensor<2xf32>
+  %3 = graph.min %2, %bound : (tensor<2xf32>, tensor<f32>) -> tensor<2xf32>
+  %4 = graph.div %3, %divisor : (tensor<2xf32>, tensor<f32>) -> tensor<2xf32>
+  %5 = graph.round %4 : (tensor<2xf32>) -> tensor<2xf32>
+  %y = graph.cast %5 {to = i8} : (tensor<2xf32>) -> tensor<2xi8>
+  return %y : tensor<2xi8>
+}

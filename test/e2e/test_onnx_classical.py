@@ -207,8 +207,16 @@ def test_labels_stay_with_their_output(build, tmp_path):
     assert [b.get("labels") for b in buffers] == [None, [1, 2], ["p", "q"], None]
 
 
-def test_a_newer_opset_is_refused(tmp_path):
-    model = parse_classical(PIPELINE)
+IN_A_BRANCH = """g (bool c, float[2] x) => (y) { y = If(c) <
+    then_branch = a () => (p) { p = ai.onnx.ml.Binarizer(x) },
+    else_branch = b () => (q) { q = Relu(x) }> }"""
+IN_A_FUNCTION = """g (float[2] x) => (y) { y = local.F(x) }
+    function F (x) => (y) { y = ai.onnx.ml.Binarizer(x) }"""
+
+
+@pytest.mark.parametrize("text", [PIPELINE, IN_A_BRANCH, IN_A_FUNCTION])
+def test_a_newer_opset_is_refused(tmp_path, text):
+    model = parse_classical(text)
     model.opset_import[-1].version = 6
     result = gcomp(save(model, tmp_path), "-o", tmp_path / "model.o", status=1)
     assert "ai.onnx.ml up to opset 5" in result.stderr

@@ -7,6 +7,7 @@ import pytest
 from graphs import Graph, save
 from harness import gcomp
 from quantised_cases import convolve
+from test_control_flow import loop_body
 
 DEPTH, WIDTH = 256, 2051
 RANDOM = np.random.default_rng(0)
@@ -102,6 +103,29 @@ def test_a_state_keeps_its_small_updates(build, rectified):
     flags = ["--precision=bf16", "--cpu", "neoverse-v1"]
     (y,) = build(g, *flags, target="aarch64")(x)
     np.testing.assert_allclose(y, x * (1 + 1 / 1024) ** 8, rtol=1e-4)
+
+
+@pytest.mark.parametrize("kept", ["in a loop", "between calls"])
+def test_a_state_of_one_step_is_not_rounded(build, kept):
+    g, w = Graph(), np.eye(DEPTH, dtype="f4") / 1024
+    matrix = f"f32[5,{DEPTH}]"
+
+    def step(b, state):
+        state = b.relu(state)
+        return b.relu(b.add(state, b.matmul(state, b.constant(w))))
+
+    flags = ["--precision=bf16", "--cpu", "neoverse-v1"]
+    start, count = g.input("x", matrix), g.input("count", "i64[]")
+    if kept == "in a loop":
+        body, _, state = loop_body(g, matrix)
+        g.output(g.for_(count, start, body=body.output(step(body, state))))
+    else:
+        end = step(g, start)
+        g.output(end)
+        flags += ["--state", f"x={end}"]
+    x = RANDOM.random((5, DEPTH), np.float32)
+    (y,) = build(g, *flags, target="aarch64")(x.copy(), 1)
+    np.testing.assert_allclose(y, x * (1 + 1 / 1024), rtol=1e-5)
 
 
 def test_remarks_say_what_keeps_its_precision(tmp_path):

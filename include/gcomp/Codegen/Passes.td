@@ -103,7 +103,8 @@ def NarrowProducts : CodegenPass<"narrow-products"> {
     or 16-bit floats that its right operand was cast from, and in an integer
     product the bytes of both operands. The windows of a pool or of a depthwise
     convolution are taken of bytes too. Where an input is rounded to bf16, a
-    residual from one ReLU to the next adds the rounded one, unless weights recur.
+    residual from one ReLU to the next adds the rounded one, unless the model has
+    a loop or a state, or uses some weights twice.
   }];
   let options = [
     MachineOption,

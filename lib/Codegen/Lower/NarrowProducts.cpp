@@ -9,6 +9,7 @@
 #include "Lower/Rewriting.h"
 
 #include "gcomp/Codegen/Passes.h"
+#include "gcomp/Dialect/Graph/ControlOps.h"
 #include "gcomp/Dialect/Graph/ElementwiseOps.h"
 #include "gcomp/Dialect/Graph/HeldWeights.h"
 #include "gcomp/Dialect/Graph/Quantize.h"
@@ -108,16 +109,22 @@ static void shareRounding(Value wide, Value rounded) {
                             GraphBuilder(user).cast(rounded, elementOf(wide)));
 }
 
-/// In an unrolled recurrence, what looks like a residual is a state.
-static bool weightsRecur(Operation *root) {
+/// Whether there is a loop, a state, or weights that serve twice as in an
+/// unrolled loop. What looks like a residual may then be a state.
+static bool mayRecur(Operation *root) {
   DenseSet<Value> seen;
-  auto visit = [&](ContractionOp product) {
-    Value weights = stripViews(product.getRight());
-    return getConstant(weights) && !seen.insert(weights).second
-               ? WalkResult::interrupt()
-               : WalkResult::advance();
-  };
-  return root->walk(visit).wasInterrupted();
+  bool found = false;
+  root->walk([&](Operation *op) {
+    found |= isa<ForOp, WhileOp>(op);
+    if (auto function = dyn_cast<func::FuncOp>(op))
+      for (unsigned i : llvm::seq(function.getNumResults()))
+        found |= function.getResultAttr(i, stateAttr) != nullptr;
+    if (auto product = dyn_cast<ContractionOp>(op)) {
+      Value weights = stripViews(product.getRight());
+      found |= getConstant(weights) && !seen.insert(weights).second;
+    }
+  });
+  return found;
 }
 
 static void narrowOperands(ContractionOp product, Roundings *roundings) {
@@ -162,7 +169,7 @@ struct NarrowProducts : gcomp::impl::NarrowProductsBase<NarrowProducts> {
     });
     getOperation().walk(narrowWindows);
     HeldWeights(getOperation()).eraseDeadOps(getOperation());
-    if (weightsRecur(getOperation()))
+    if (mayRecur(getOperation()))
       return;
     for (auto [wide, rounded] : roundings)
       shareRounding(wide, rounded);
