@@ -149,7 +149,7 @@ def test_android(tmp_path, compile_for, triple):
     compiler.write_text(f'#!/bin/sh\nexec {linker} -L{tmp_path} "$@"\n')
     compiler.chmod(0o755)
     (tmp_path / "libm.a").write_text("!<arch>\n")
-    environment = {"PATH": f"{tmp_path}:/usr/bin"}
+    environment = {**os.environ, "PATH": f"{tmp_path}:/usr/bin"}
     library = compile_for(triple, "--name=model", output="libmodel.so", env=environment)
 
     assert symbols(library, "T") == PUBLIC

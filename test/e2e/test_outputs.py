@@ -170,7 +170,7 @@ def test_another_platform_needs_its_own_linker(built, tmp_path, triple, linker):
     for name in ["cc", "aarch64-linux-gnu-gcc", "x86_64-linux-gnu-gcc"]:
         (tools / name).symlink_to(shutil.which("true"))
     arguments = ["model.json", "-o", "model.so", "--target", triple]
-    environment = {"PATH": str(tools)}
+    environment = {**os.environ, "PATH": str(tools)}
     message = fail(built, *arguments, status=1, env=environment)
     assert f"'{linker}'" in message and "GCOMP_CC" in message
 
