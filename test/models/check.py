@@ -118,8 +118,7 @@ def main() -> int:
                     passed, detail = error <= TOLERANCE, f"error {error:.1e}"
                 elif name in varying.RECIPES:
                     error = varying.check(name, GCOMP, flags)
-                    passed = error <= varying.RECIPES[name].tolerance
-                    detail = f"error {error:.1e}"
+                    passed, detail = error <= TOLERANCE, f"error {error:.1e}"
                 else:
                     passed, detail = classical.check(name, GCOMP, flags)
             except (subprocess.CalledProcessError, RuntimeError) as cause:

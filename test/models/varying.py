@@ -1,5 +1,5 @@
 """Models whose sizes vary, as their own tools export them. Each is compiled once,
-and compared with ONNX Runtime at several sizes."""
+and compared with ONNX Runtime, or the model in f64, at several sizes."""
 
 import os
 import shutil
@@ -36,8 +36,8 @@ class Recipe:
     sizes: list[tuple[int, ...]]
     # Puts the outputs and the expected ones in the same order.
     arrange: Callable[[Tensors, Tensors], None] = lambda actual, expected: None
-    # Of the largest magnitude in each output.
-    tolerance: float = 1e-4
+    # Whether to compare with the model in f64, in place of ONNX Runtime.
+    wide_reference: bool = False
 
 
 def dims(**ranges: object) -> list[str]:
@@ -97,16 +97,14 @@ def pair_detections(actual: Tensors, expected: Tensors) -> None:
     clear = expected["scores"] > expected["scores"][-1] * 1.001
     distance = np.abs(expected["boxes"][:, None] - actual["boxes"]).sum(axis=2)
     distance[expected["labels"][:, None] != actual["labels"]] = np.inf
+    partners = distance.argmin(axis=1)[clear]
     # Each rank still has to have its score.
     actual["scores"], expected["scores"] = (
         np.concatenate([outputs["scores"], outputs["scores"][order]])
-        for outputs, order in [
-            (actual, distance.argmin(axis=1)[clear]),
-            (expected, clear),
-        ]
+        for outputs, order in [(actual, partners), (expected, clear)]
     )
     for name in ["boxes", "labels"]:
-        actual[name] = actual[name][distance.argmin(axis=1)[clear]]
+        actual[name] = actual[name][partners]
         expected[name] = expected[name][clear]
 
 
@@ -223,7 +221,7 @@ RECIPES = {
         phonemes,
         [(150,), (1,), (4,), (23,), (60,)],
         # In f32, ONNX Runtime is itself up to 2.1e-4 from this model run in f64.
-        tolerance=5e-4,
+        wide_reference=True,
     ),
 }
 
@@ -259,6 +257,7 @@ def call(model: Any, inputs: Tensors) -> Tensors:
 def check(name: str, program: Path, flags: list[str]) -> float:
     """The largest error of any output at any size."""
     import onnxruntime
+    from wide_reference import WideReference
 
     os.environ["GCOMP"] = str(program)
     sys.path.insert(0, str(ROOT / "python"))
@@ -271,12 +270,13 @@ def check(name: str, program: Path, flags: list[str]) -> float:
         command = [program, source, *recipe.flags, *flags, "-o", library]
         subprocess.run(command, check=True)
         model, session = gcomp.load(library), onnxruntime.InferenceSession(source)
+        reference = WideReference(source) if recipe.wide_reference else session
     names = [output.name for output in session.get_outputs()]
     errors = []
     for size in recipe.sizes:
         inputs = recipe.make_inputs(*size)
         actual = call(model, inputs)
-        expected = dict(zip(names, session.run(None, inputs), strict=True))
+        expected = dict(zip(names, reference.run(None, inputs), strict=True))
         recipe.arrange(actual, expected)
         errors += [measure_error(actual[output], expected[output]) for output in names]
     return float(np.max(errors))
