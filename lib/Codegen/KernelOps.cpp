@@ -2,6 +2,8 @@
 
 #include "KernelOps.h"
 
+#include "Lower/Rewriting.h"
+
 #include <numeric>
 
 using namespace mlir;
@@ -14,6 +16,8 @@ namespace gcomp {
 constexpr int64_t minRowLength = 8;
 /// Adding this many equal terms in f32 errs by under 1e-5.
 constexpr int64_t maxNarrowTerms = 512;
+
+bool isStored(Value x) { return isa<BlockArgument>(stripViews(x)); }
 
 bool isDynamicView(Operation *op) {
   auto gather = dyn_cast<GatherOp>(op);

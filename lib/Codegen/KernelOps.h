@@ -8,6 +8,8 @@
 
 namespace gcomp {
 
+/// Whether `x` lies in memory, beneath any views.
+bool isStored(mlir::Value x);
 /// Whether `op` is a view whose offset is known only at run time.
 bool isDynamicView(mlir::Operation *op);
 /// The length of the even runs of a gather's or scatter's indices; 1 if

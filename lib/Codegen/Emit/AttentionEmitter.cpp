@@ -93,8 +93,6 @@ private:
   Index scoreLine(const Index &key) const { return key + nest.getTile(); }
   /// More queries have work enough to hide the memory's latency.
   bool prefetches() const { return nest.getPrefetch() && vectors == 1; }
-  Value lesser(Value x, Operand y) { return b.select(b.gt(x, y), y, x); }
-  Value greater(Value x, Operand y) { return b.select(b.lt(x, y), y, x); }
 
   KernelEmitter &kernel;
   LoopBuilder &b;
@@ -147,9 +145,9 @@ std::pair<Keys, Keys> AttentionEmitter::loadQueries(Value firstRow,
                                                     Value rows) {
   Value none = b.i64(0);
   Values ranges = b.fold(
-      vectors * nest.getLanes() / spread, {liveKeys, none, none, liveKeys},
+      queriesOf({vectors, spread}), {liveKeys, none, none, liveKeys},
       [&](const Index &query, Values range) -> Values {
-        Value own = b.add(firstRow, lesser(b.valueOf(query), b.sub(rows, 1)));
+        Value own = b.add(firstRow, b.atMost(b.valueOf(query), b.sub(rows, 1)));
         Index row = batch * op.getRows() + b.variable(own, op.getRows());
         forEachPart(query, op.getDepth(),
                     [&](const Index &at, const Index &place) {
@@ -159,14 +157,14 @@ std::pair<Keys, Keys> AttentionEmitter::loadQueries(Value firstRow,
                     });
         Index lanes = query * spread + Index::ramp(spread);
         Value begin = b.clamp(kernel.reader.read(op.getFirst(), row), liveKeys);
-        Value last = lesser(kernel.reader.read(op.getLast(), row), liveKeys);
+        Value last = b.atMost(kernel.reader.read(op.getLast(), row), liveKeys);
         Value end = b.clamp(b.add(last, 1), liveKeys);
         b.storeAt(b.convert(begin, b.intType(32)),
                   kernel.getScratch(scratch.first), lanes);
         b.storeAt(b.convert(b.sub(end, 1), b.intType(32)),
                   kernel.getScratch(scratch.last), lanes);
-        return {lesser(range[0], begin), greater(range[1], end),
-                greater(range[2], begin), lesser(range[3], end)};
+        return {b.atMost(range[0], begin), b.atLeast(range[1], end),
+                b.atLeast(range[2], begin), b.atMost(range[3], end)};
       });
   return {{ranges[0], ranges[1]}, {ranges[2], ranges[3]}};
 }
@@ -186,7 +184,7 @@ void AttentionEmitter::computeScores(Keys block) {
   Value tiles = b.divideUp(b.sub(block.end, block.begin), tile);
   b.forEachIn(b.i64(0), tiles, nest.getBlock(), [&](const Index &number) {
     Value start =
-        lesser(b.add(block.begin, b.valueOf(number * tile)), keyCount - tile);
+        b.atMost(b.add(block.begin, b.valueOf(number * tile)), keyCount - tile);
     Index key = batch * keyCount + b.variable(start, keyCount - tile + 1);
     Values sums = filled(tile * vectors, 0);
     auto step = [&](const Index &at, Values own) {
@@ -247,7 +245,7 @@ Values AttentionEmitter::weigh(Keys block, Values &maxima, Values &totals) {
   // A NaN never wins here, but reaches the total.
   Values raised = foldKeys(block, maxima, [&](const Index &at, Values most) {
     for (int64_t v = 0; v < vectors; ++v)
-      most[v] = greater(most[v], load(scratch.scores, scoreLine(at), v));
+      most[v] = b.atLeast(most[v], load(scratch.scores, scoreLine(at), v));
     return most;
   });
   Values shifts;
@@ -281,7 +279,7 @@ void AttentionEmitter::addValues(Keys block, const Values &factors) {
   // The keys of the next block are fetched meanwhile.
   int64_t latest = std::max<int64_t>(keyCount - nest.getBlock(), 0);
   Index next =
-      batch * keyCount + b.variable(lesser(block.end, latest), latest + 1);
+      batch * keyCount + b.variable(b.atMost(block.end, latest), latest + 1);
   b.forEach(llvm::divideCeilSigned(lines, tile), [&](const Index &number) {
     b.withPart(number, lines, tile, [&](const Index &column, int64_t columns) {
       Values sums = b.foldRange(
@@ -322,11 +320,11 @@ void AttentionEmitter::emitUnit(Value firstRow, Value rows) {
   Values running = filled(vectors, -HUGE_VAL);
   running.append(filled(vectors, 0));
   Value blocks =
-      b.divideUp(greater(b.sub(seen.end, seen.begin), 0), nest.getBlock());
+      b.divideUp(b.atLeast(b.sub(seen.end, seen.begin), 0), nest.getBlock());
   running =
       b.loop(b.i64(0), blocks, running, [&](Value number, const Values &state) {
         Value begin = b.add(seen.begin, b.mul(number, nest.getBlock()));
-        Keys block = {begin, lesser(b.add(begin, nest.getBlock()), seen.end)};
+        Keys block = {begin, b.atMost(b.add(begin, nest.getBlock()), seen.end)};
         computeScores(block);
         b.when(b.bitOr(b.lt(block.begin, common.begin),
                        b.gt(block.end, common.end)),
@@ -392,7 +390,7 @@ void AttentionEmitter::emit() {
       {live[0], live[1].inParts(b, nest.getRows())}, [&](ArrayRef<Index> at) {
         batch = at[0];
         Value firstRow = b.valueOf(at[1] * nest.getRows());
-        Value rows = lesser(b.sub(liveRows, firstRow), nest.getRows());
+        Value rows = b.atMost(b.sub(liveRows, firstRow), nest.getRows());
         emitFitting(firstRow, rows, shapes);
       });
 }

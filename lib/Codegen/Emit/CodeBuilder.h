@@ -68,6 +68,9 @@ public:
     return compare(graph::ScalarOp::Lt, a, b, true);
   }
   Value select(Value cond, Operand a, Operand b);
+  /// These give `x` if either operand is NaN.
+  Value atLeast(Value x, Operand low) { return select(gt(low, x), low, x); }
+  Value atMost(Value x, Operand high) { return select(lt(high, x), high, x); }
   /// As in C, to the scalar type `to`; `isUnsigned` is said of the integer
   /// side, or of the source if both are integers.
   Value convert(Value x, Type to, bool isUnsigned = false);

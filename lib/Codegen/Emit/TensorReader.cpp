@@ -100,9 +100,8 @@ static bool isBelowRowMaximum(Value tensor) {
 /// Whether all elements of `tensor` are whole numbers of at most 8 bits.
 static bool isZeroPoint(Value tensor) {
   tensor = stripViews(tensor);
-  if (std::optional<HostTensor> data = getConstant(tensor))
-    return data->isSplat() && std::abs(data->getFloat(0)) <= UINT8_MAX &&
-           data->getFloat(0) == std::trunc(data->getFloat(0));
+  if (std::optional<double> number = getSplatValue(tensor))
+    return std::abs(*number) <= UINT8_MAX && *number == std::trunc(*number);
   auto cast = tensor.getDefiningOp<ElementwiseOp>();
   return cast && cast.getScalarOp() == ScalarOp::Cast &&
          isByte(elementOf(cast->getOperand(0)));

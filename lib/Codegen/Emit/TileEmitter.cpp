@@ -40,7 +40,7 @@ public:
         std::ssize(nest.getShortTiles()) + 1 == nest.getRows() &&
         nest.getRows() > 1) {
       Value count = b.divideUp(liveRows, nest.getRows());
-      evenRows = b.divideUp(liveRows, atLeastOne(count));
+      evenRows = b.divideUp(liveRows, b.atLeast(count, 1));
     }
     if (nest.getTurned())
       turned.emplace(kernel, nest);
@@ -52,7 +52,6 @@ public:
   void emitBand();
 
 private:
-  Value atLeastOne(Value x) { return b.select(b.lt(x, 1), 1, x); }
   void emitTileAt(const Index &batch, const Index &tile, const Index &panel,
                   const Index &turn);
   /// Runs `body` on the first row, the height and the terms of tile `part` of a
@@ -223,7 +222,7 @@ void TileEmitter::emitBlocks() {
   if (!liveTiles.isWhole()) {
     total = liveTiles.total(b);
     liveBlocks = b.divideUp(total, block);
-    liveBlock = atLeastOne(b.divideUp(total, atLeastOne(liveBlocks)));
+    liveBlock = b.atLeast(b.divideUp(total, b.atLeast(liveBlocks, 1)), 1);
   }
   std::array<LiveUnits, 4> units = {
       liveBatch,

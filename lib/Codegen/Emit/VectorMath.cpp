@@ -69,15 +69,9 @@ static Value oddSeries(CodeBuilder &b, Value x, Value square, Factors forF32,
   return b.mulAdd(b.mul(x, square), sum, x);
 }
 
-/// NaN stays NaN in these three.
-static Value atLeast(CodeBuilder &b, Value x, double low) {
-  return b.select(b.gt(low, x), low, x);
-}
-static Value atMost(CodeBuilder &b, Value x, double high) {
-  return b.select(b.lt(high, x), high, x);
-}
+/// NaN stays NaN.
 static Value clamp(CodeBuilder &b, Value x, double low, double high) {
-  return atMost(b, atLeast(b, x, low), high);
+  return b.atMost(b.atLeast(x, low), high);
 }
 
 static Value sizeOf(CodeBuilder &b, Value x) {
@@ -175,14 +169,14 @@ constexpr int liftBits = 64;
 static Value liftedExp(CodeBuilder &b, Value x) {
   Format format(b, x);
   auto [bits, n, rest] =
-      reduceByLn2(b, atLeast(b, x, lowestExponent(x)), format.bias + liftBits);
+      reduceByLn2(b, b.atLeast(x, lowestExponent(x)), format.bias + liftBits);
   Value power = powerOfTwo(b, format, bits);
   return b.mulAdd(rest, power, power);
 }
 
 Value emitExpUpToZero(CodeBuilder &b, Value x) {
   if (b.getMachine().hasScale && isSingle(x))
-    return scaledExp(b, atLeast(b, x, lowestExponent(x)));
+    return scaledExp(b, b.atLeast(x, lowestExponent(x)));
   return b.mul(liftedExp(b, x), std::ldexp(1, -liftBits));
 }
 
@@ -206,7 +200,7 @@ static Value emitExpm1(CodeBuilder &b, Value x) {
 
 static Value emitSinhOrCosh(CodeBuilder &b, Value x, bool cosine) {
   Value size = sizeOf(b, x);
-  Value half = scaledExp(b, atMost(b, size, highestExponent(x)), -1);
+  Value half = scaledExp(b, b.atMost(size, highestExponent(x)), -1);
   Value result = b.add(half, b.div(cosine ? 0.25 : -0.25, half));
   if (cosine)
     return result;
@@ -238,7 +232,7 @@ static Value emitTanh(CodeBuilder &b, Value x) {
   // From 20 on the result is 1.
   Format format(b, x);
   auto [bits, n, rest] =
-      reduceByLn2(b, b.mul(atMost(b, sizeOf(b, x), 20), 2), format.bias);
+      reduceByLn2(b, b.mul(b.atMost(sizeOf(b, x), 20), 2), format.bias);
   Value scale = powerOfTwo(b, format, bits);
   Value grown = b.mulAdd(scale, rest, b.sub(scale, 1));
   return withSignOf(b, b.div(grown, b.add(grown, 2)), x);
@@ -253,7 +247,7 @@ static Value emitErf(CodeBuilder &b, Value x) {
                           {1, 0.503089714, 0.114559624, 0.0150550907,
                            0.00117072617, 3.78318297e-5});
   // From 6 on the result is 1.
-  Value size = atMost(b, sizeOf(b, x), 6);
+  Value size = b.atMost(sizeOf(b, x), 6);
   Value square = b.mul(size, size);
   // erf(x) / x - 1, fitted up to 1.
   Value near = splitPolynomial(

@@ -47,13 +47,6 @@ static Op soleSource(Value x) {
   return x.hasOneUse() ? x.getDefiningOp<Op>() : Op();
 }
 
-static std::optional<double> getSplat(Value x) {
-  std::optional<HostTensor> data = x ? getConstant(x) : std::nullopt;
-  if (!data || (!data->isSplat() && data->size() != 1))
-    return std::nullopt;
-  return data->getFloat(0);
-}
-
 /// Whether `x` has size 1 along its `nth` last axis, or lacks that.
 static bool isRepeated(Value x, int64_t nth) {
   return rankOf(x) < nth || shapeOf(x)[rankOf(x) - nth] == 1;
@@ -62,7 +55,8 @@ static bool isRepeated(Value x, int64_t nth) {
 /// `x` without a mask of zeros from `count` on along its `nth` last axis.
 static Value stripZeros(Value x, Value count, int64_t nth) {
   auto mask = x.getDefiningOp<exec::MaskOp>();
-  return mask && mask.getCount() == count && getSplat(mask.getFill()) == 0 &&
+  return mask && mask.getCount() == count &&
+                 getSplatValue(mask.getFill()) == 0 &&
                  mask.getAxis() == rankOf(x) - nth
              ? mask.getX()
              : x;
@@ -74,8 +68,8 @@ static double stripFactors(Value &x) {
     Operation *op = x.hasOneUse() ? x.getDefiningOp() : nullptr;
     if (!isa_and_nonnull<MulOp, DivOp>(op))
       return factor;
-    bool isSwapped = isa<MulOp>(op) && getSplat(op->getOperand(0));
-    std::optional<double> number = getSplat(op->getOperand(!isSwapped));
+    bool isSwapped = isa<MulOp>(op) && getSplatValue(op->getOperand(0));
+    std::optional<double> number = getSplatValue(op->getOperand(!isSwapped));
     double next = !number          ? 0
                   : isa<MulOp>(op) ? factor * *number
                                    : factor / *number;
@@ -170,7 +164,7 @@ static bool isHidden(Value fill, Value cleared) {
   auto select = fill.getDefiningOp<SelectOp>();
   if (select && select->getOperand(0) == cleared)
     fill = select->getOperand(2);
-  return getSplat(fill) == -HUGE_VAL;
+  return getSplatValue(fill) == -HUGE_VAL;
 }
 
 StringRef Parts::match(GraphBuilder &b, SoftmaxOp softmax, Value cleared) {
@@ -179,7 +173,8 @@ StringRef Parts::match(GraphBuilder &b, SoftmaxOp softmax, Value cleared) {
   if (resolveAxis(softmax.getAxis(), rankOf(x)) != axis)
     return "its softmax is not along the keys";
   if (auto mask = soleSource<exec::MaskOp>(x);
-      mask && mask.getAxis() == axis && getSplat(mask.getFill()) == -HUGE_VAL) {
+      mask && mask.getAxis() == axis &&
+      getSplatValue(mask.getFill()) == -HUGE_VAL) {
     count = mask.getCount();
     x = mask.getX();
   }

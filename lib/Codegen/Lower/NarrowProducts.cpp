@@ -69,9 +69,8 @@ static Value keepTogether(GraphBuilder &b, Value x, int64_t group) {
 /// The cast goes beneath the ops that move elements, so that each is cast once.
 static Value roundToBf16(GraphBuilder &b, Value value, Roundings &roundings) {
   Operation *op = value.getDefiningOp();
-  if (std::optional<HostTensor> data = getConstant(value);
-      data && data->isSplat())
-    return b.splat(b.getBF16Type(), data->getShape(), data->getFloat(0));
+  if (std::optional<double> number = getSplatValue(value))
+    return b.splat(b.getBF16Type(), shapeOf(value), *number);
   if (!isa_and_nonnull<ViewOp, CopyOp, PadOp>(op)) {
     GraphBuilder shared(value.getLoc(), value.getContext());
     shared.setInsertionPointAfterValue(value);
@@ -169,7 +168,7 @@ struct NarrowProducts : gcomp::impl::NarrowProductsBase<NarrowProducts> {
     });
     getOperation().walk(narrowWindows);
     HeldWeights(getOperation()).eraseDeadOps(getOperation());
-    if (mayRecur(getOperation()))
+    if (roundings.empty() || mayRecur(getOperation()))
       return;
     for (auto [wide, rounded] : roundings)
       shareRounding(wide, rounded);

@@ -1,7 +1,6 @@
 //===- ElementwiseSchedule.cpp - Vectors along runs, or squares -----------===//
 
 #include "KernelOps.h"
-#include "Lower/Rewriting.h"
 #include "Schedule/Nests.h"
 
 #include "gcomp/Dialect/Graph/ElementwiseOps.h"
@@ -31,10 +30,9 @@ static int64_t windowsPerLine(Block &body, int64_t runs) {
 
 /// An input, or one op on inputs, such as a bias. Each lane repeats that op.
 static bool isWorthTurning(Value source) {
-  auto isInput = [](Value x) { return isa<BlockArgument>(stripViews(x)); };
   Operation *op = source.getDefiningOp();
   return !op ||
-         (isa<AddOp, MulOp>(op) && llvm::all_of(op->getOperands(), isInput));
+         (isa<AddOp, MulOp>(op) && llvm::all_of(op->getOperands(), isStored));
 }
 
 /// Turns the views in which a run is a column of a matrix in memory,

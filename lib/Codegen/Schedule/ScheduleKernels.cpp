@@ -1,6 +1,6 @@
 //===- ScheduleKernels.cpp - Decides how each kernel is emitted -----------===//
 
-#include "Lower/Rewriting.h"
+#include "KernelOps.h"
 #include "Schedule/Nests.h"
 
 #include "gcomp/Codegen/Passes.h"
@@ -82,9 +82,6 @@ static TermsAttr scheduleTerms(Operation *op, int64_t count,
   return TermsAttr::get(op->getContext(), count, unrolled, chains,
                         chooseRestart(op), 1);
 }
-
-/// Whether `x` lies in memory, beneath any views.
-static bool isStored(Value x) { return isa<BlockArgument>(stripViews(x)); }
 
 static AttendAttr scheduleAttention(NestRequest request, AttentionOp op,
                                     int64_t &scratchBytes) {

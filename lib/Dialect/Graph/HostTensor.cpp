@@ -201,6 +201,13 @@ std::optional<HostTensor> getConstant(Value value) {
   return std::nullopt;
 }
 
+std::optional<double> getSplatValue(Value value) {
+  std::optional<HostTensor> data = getConstant(value);
+  if (!data || !data->isSplat())
+    return std::nullopt;
+  return data->getFloat(0);
+}
+
 void releaseResource(ElementsAttr value) {
   if (auto resource = dyn_cast<DenseResourceElementsAttr>(value))
     resource.getRawHandle().getResource()->setBlob(AsmResourceBlob());

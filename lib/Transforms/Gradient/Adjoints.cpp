@@ -13,10 +13,7 @@ namespace gcomp {
 
 using PlacedBlock = std::pair<Shape, Value>;
 
-static bool isZero(Value value) {
-  std::optional<HostTensor> data = getConstant(value);
-  return data && data->isSplat() && data->getFloat(0) == 0;
-}
+static bool isZero(Value value) { return getSplatValue(value) == 0; }
 
 std::optional<Masked> Masked::match(Value gradient) {
   auto select = gradient.getDefiningOp<SelectOp>();

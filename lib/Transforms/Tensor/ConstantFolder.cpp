@@ -26,13 +26,6 @@ constexpr int64_t workAllowance = int64_t{1} << 30;
 /// product's multiplications.
 constexpr int64_t multiplicationsPerByte = 8;
 
-std::optional<double> getSplatValue(Value value) {
-  std::optional<HostTensor> data = getConstant(value);
-  if (!data || !data->isSplat())
-    return std::nullopt;
-  return data->getFloat(0);
-}
-
 ConstantFolder::ConstantFolder(ModuleOp module) : HeldWeights(module) {
   maxLiveBytes = getLiveBytes() * growthFactor + growthAllowance;
   workLeft = getLiveBytes() * workFactor + workAllowance;

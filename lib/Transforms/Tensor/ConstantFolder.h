@@ -26,9 +26,6 @@ private:
   int64_t workLeft = 0;
 };
 
-/// The value of all elements of `value`, if it is a splat constant.
-std::optional<double> getSplatValue(mlir::Value value);
-
 } // namespace gcomp
 
 #endif // GCOMP_LIB_TRANSFORMS_TENSOR_CONSTANTFOLDER_H

@@ -68,6 +68,8 @@ uint64_t encodeFloat(mlir::Type element, double value);
 
 /// The data of `value` if a `constant` op defines it.
 std::optional<HostTensor> getConstant(mlir::Value value);
+/// The value of all elements of `value`, if it is a splat constant.
+std::optional<double> getSplatValue(mlir::Value value);
 
 /// Frees the bytes of a resource that no op or HostTensor refers to any more.
 /// Does nothing for other attributes.
